@@ -1,0 +1,33 @@
+//! The `rocm-detect` program.
+
+use std::process::ExitCode;
+
+use lib_common::cli::CommonArgs;
+use lib_common::config::Config;
+use lib_common::{Stage, Tool};
+
+#[derive(clap::Parser)]
+#[command(name = "rocm-detect", version)]
+struct Cli {
+    #[command(flatten)]
+    common: CommonArgs,
+}
+
+impl Tool for Cli {
+    fn common(&self) -> &CommonArgs {
+        &self.common
+    }
+
+    fn reads_stdin(&self) -> bool {
+        true
+    }
+
+    fn run(self, stage: &Stage, _config: Config) -> anyhow::Result<()> {
+        stage.read_stdin(|_| Ok(lib_common::Flow::Pass))?;
+        Ok(())
+    }
+}
+
+pub fn main() -> ExitCode {
+    lib_common::run_tool::<Cli>()
+}

@@ -1,0 +1,186 @@
+//! Helpers for the tests that run the real programs.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use serde_json::Value;
+
+/// Variables of the machine or CI job that would change what the programs do.
+const FOREIGN_PREFIXES: &[&str] =
+    &["GITHUB_", "ROCM_", "ROCR_", "HIP_", "HSA_", "CUDA_", "GPU_", "GCOV_", "CTEST_", "SLURM_", "CDASH_"];
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(3).unwrap().to_owned()
+}
+
+/// The folder of the five programs under test.
+pub fn programs() -> PathBuf {
+    env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned()
+}
+
+/// A path under `../shared/data`, for tests that are marked ignored.
+pub fn outside_data(relative: &str) -> PathBuf {
+    let path = repository().join("../shared/data").join(relative);
+    path.canonicalize().unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+}
+
+/// The folder that `scripts/tools.sh NAME` prints, once it has installed what was missing.
+pub fn tool(name: &str) -> PathBuf {
+    let output = Command::new(repository().join("scripts/tools.sh")).arg(name).output().unwrap();
+    assert!(output.status.success(), "cannot get {name}: {}", String::from_utf8_lossy(&output.stderr));
+    PathBuf::from(String::from_utf8(output.stdout).unwrap().trim_end())
+}
+
+/// A scratch folder in which shell commands find the five programs.
+pub struct Sandbox {
+    _folder: tempfile::TempDir,
+    root: PathBuf,
+    search_path: Vec<PathBuf>,
+    variables: Vec<(OsString, OsString)>,
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        let variables = vec![("ROCM_CI_LOCK_DIR".into(), root.join(".locks").into())];
+        Self { _folder: folder, root, search_path: vec![programs()], variables }
+    }
+
+    /// Puts a [`tool`] ahead in `PATH`.
+    pub fn with_tool(mut self, name: &str) -> Self {
+        self.search_path.insert(1, tool(name));
+        self
+    }
+
+    pub fn with_env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name.into(), value.as_ref().into()));
+        self
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.root.join(relative)
+    }
+
+    pub fn write(&self, relative: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(relative);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path
+    }
+
+    pub fn write_program(&self, relative: impl AsRef<Path>, script: impl AsRef<[u8]>) -> PathBuf {
+        // A file that this process holds open can leak into another test's fork and be "busy" to run.
+        let (source, path) = (self.write(".program", script), self.path(relative));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        assert!(Command::new("cp").arg(source).arg(&path).status().unwrap().success());
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        path
+    }
+
+    pub fn read(&self, relative: impl AsRef<Path>) -> String {
+        let path = self.path(relative);
+        let bytes = fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// Makes `relative` a sysroot with `count` usable MI300X GPUs, on render nodes from 128 up.
+    pub fn gpu_node(&self, relative: &str, count: u32) -> PathBuf {
+        let nodes = format!("{relative}/sys/class/kfd/kfd/topology/nodes");
+        self.write(format!("{relative}/dev/kfd"), "");
+        self.write(format!("{nodes}/0/gpu_id"), "0\n");
+        self.write(format!("{nodes}/0/properties"), "cpu_cores_count 64\nsimd_count 0\n");
+        for gpu in 0..count {
+            let (node, minor, location, id) = (gpu + 1, 128 + gpu, (gpu + 1) << 8, 0x1000 + gpu);
+            let properties = format!(
+                "cpu_cores_count 0\nsimd_count 1216\nsimd_per_cu 4\ngfx_target_version 90402\nvendor_id 4098\n\
+                 device_id 29857\nlocation_id {location}\ndomain 0\ndrm_render_minor {minor}\nunique_id {id}\nnum_xcc 8\n"
+            );
+            self.write(format!("{nodes}/{node}/gpu_id"), format!("{id}\n"));
+            self.write(format!("{nodes}/{node}/properties"), properties);
+            self.write(format!("{relative}/dev/dri/renderD{minor}"), "");
+        }
+        self.path(relative)
+    }
+
+    /// A bash command in this folder, with no `pipefail` and nothing on stdin.
+    pub fn command(&self, script: &str) -> Command {
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        let search_path = self.search_path.iter().cloned().chain(env::split_paths(&inherited));
+        let mut command = Command::new("bash");
+        command.args(["-c", script]).current_dir(&self.root).stdin(Stdio::null());
+        for (name, _) in env::vars_os() {
+            if FOREIGN_PREFIXES.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+                command.env_remove(name);
+            }
+        }
+        command.env("PATH", env::join_paths(search_path).unwrap()).envs(self.variables.iter().cloned());
+        command
+    }
+
+    pub fn run(&self, script: &str) -> Outcome {
+        let output = self.command(script).output().unwrap();
+        Outcome {
+            script: script.to_owned(),
+            status: output.status.code().unwrap_or(-1),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+        }
+    }
+
+    /// Runs a command that has to succeed.
+    #[track_caller]
+    pub fn ok(&self, script: &str) -> Outcome {
+        self.run(script).exits(0)
+    }
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    script: String,
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        let tail = &self.stdout[self.stdout.floor_char_boundary(self.stdout.len().saturating_sub(3000))..];
+        assert_eq!(self.status, status, "status of `{}`\nstderr: {}\nstdout ends: {tail}", self.script, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "`{}` did not say {text:?}:\n{}", self.script, self.stderr);
+        self
+    }
+
+    /// The records of one type on stdout.
+    pub fn records(&self, kind: &str) -> Vec<Value> {
+        records(&self.stdout, kind)
+    }
+
+    pub fn finding_codes(&self) -> Vec<String> {
+        self.records("finding").iter().map(|finding| finding["code"].as_str().unwrap().to_owned()).collect()
+    }
+}
+
+pub fn records(stream: &str, kind: &str) -> Vec<Value> {
+    let parse = |line| serde_json::from_str::<Value>(line).unwrap_or_else(|error| panic!("{error}: {line}"));
+    stream.lines().map(parse).filter(|record| record["type"] == kind).collect()
+}

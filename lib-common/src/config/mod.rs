@@ -1,0 +1,87 @@
+//! `rocm-ci.toml`. Every tool checks the whole file, so a typo stops the pipe before any test runs.
+
+mod coverage;
+mod detect;
+mod labels;
+mod report;
+mod run;
+mod selection;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+pub use self::coverage::CoverageConfig;
+pub use self::detect::DetectConfig;
+pub use self::labels::LabelsConfig;
+pub use self::report::ReportConfig;
+pub use self::run::RunConfig;
+pub use self::selection::AffectedConfig;
+use crate::text;
+
+const DEFAULT_FILE: &str = "rocm-ci.toml";
+const MAX_BYTES: u64 = 16 << 20;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Config {
+    /// Each suite's labels. `None` means the default suites.
+    pub suites: Option<BTreeMap<String, Vec<String>>>,
+    pub detect: DetectConfig,
+    pub labels: LabelsConfig,
+    pub run: RunConfig,
+    pub affected: AffectedConfig,
+    pub coverage: CoverageConfig,
+    pub report: ReportConfig,
+    /// The file that was read, if any.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
+}
+
+impl Config {
+    /// Reads the named file, else `rocm-ci.toml` in the working folder if there is one.
+    pub fn load(named: Option<&Path>) -> Result<Self> {
+        let default = Path::new(DEFAULT_FILE);
+        let Some(path) = named.or_else(|| default.symlink_metadata().is_ok().then_some(default)) else {
+            return Ok(Self::default());
+        };
+        Ok(Self { file: Some(path.to_owned()), ..read_toml(path)? })
+    }
+
+    /// A path from the config: relative ones start at the config's folder.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).join(path)
+    }
+}
+
+pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    parse_toml(&path.display().to_string(), &text::read_string(path, MAX_BYTES)?)
+}
+
+/// Errors name the line and, for an unknown key or word, the nearest known one.
+pub fn parse_toml<T: DeserializeOwned>(name: &str, source: &str) -> Result<T> {
+    toml::from_str(source).map_err(|error| {
+        let line_of = |offset: usize| source.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
+        let line = error.span().map(|span| format!(":{}", line_of(span.start))).unwrap_or_default();
+        anyhow!("{name}{line}: {}", with_suggestion(error.message().trim()))
+    })
+}
+
+/// serde gives the choices only as text: "unknown field `x`, expected one of `a`, `b`".
+fn with_suggestion(message: &str) -> String {
+    let what = match message.split('`').next() {
+        Some("unknown field ") => "key",
+        Some("unknown variant ") => "value",
+        _ => return message.to_owned(),
+    };
+    let mut words = message.split('`').skip(1).step_by(2);
+    let typed = words.next().unwrap_or_default();
+    let known: Vec<&str> = words.collect();
+    match text::nearest(typed, known.iter().copied()) {
+        Some(meant) => format!("unknown {what} `{typed}`; did you mean `{meant}`?"),
+        None => format!("unknown {what} `{typed}`; the {what}s here are: {}", known.join(", ")),
+    }
+}

@@ -1,0 +1,19 @@
+//! What two or more of the tools need: the stream and its records, statuses, the config, the
+//! terminal, files and child processes.
+
+pub mod cli;
+pub mod config;
+pub mod files;
+pub mod process;
+pub mod ranges;
+pub mod records;
+mod stage;
+mod status;
+pub mod stream;
+pub mod terminal;
+pub mod text;
+mod tool;
+
+pub use stage::{Flow, Intake, Stage};
+pub use status::{Status, UsageError, usage_error};
+pub use tool::{Tool, run_tool};

@@ -1,0 +1,195 @@
+//! The records of merged coverage.
+
+use std::collections::BTreeMap;
+use std::iter::Sum;
+use std::ops::Add;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::ranges::Ranges;
+
+/// How many of something there are, and how many of them ran.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Tally {
+    pub found: u64,
+    pub hit: u64,
+}
+
+impl Tally {
+    pub fn of_counts(counts: impl IntoIterator<Item = u64>) -> Self {
+        counts.into_iter().map(|count| Self { found: 1, hit: u64::from(count > 0) }).sum()
+    }
+
+    pub fn missed(self) -> u64 {
+        self.found.saturating_sub(self.hit)
+    }
+
+    /// Unrounded; `None` when there is nothing to measure.
+    pub fn percent(self) -> Option<f64> {
+        (self.found > 0).then(|| self.hit as f64 * 100.0 / self.found as f64)
+    }
+
+    /// To one decimal, but never `100.0%` with a miss nor `0.0%` with a hit; `-` for nothing.
+    pub fn percent_text(self) -> String {
+        match self.percent() {
+            None => "-".to_owned(),
+            Some(percent) if self.hit == 0 || self.missed() == 0 => format!("{percent:.1}%"),
+            Some(percent) => format!("{:.1}%", percent.clamp(0.1, 99.9)),
+        }
+    }
+}
+
+impl Add for Tally {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { found: self.found.saturating_add(other.found), hit: self.hit.saturating_add(other.hit) }
+    }
+}
+
+impl Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        tallies.fold(Self::default(), Add::add)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Totals {
+    pub lines: Tally,
+    pub branches: Tally,
+    pub functions: Tally,
+}
+
+impl Sum for Totals {
+    fn sum<I: Iterator<Item = Self>>(totals: I) -> Self {
+        totals.fold(Self::default(), |sum, next| Self {
+            lines: sum.lines + next.lines,
+            branches: sum.branches + next.branches,
+            functions: sum.functions + next.functions,
+        })
+    }
+}
+
+/// What the `coverage` records after it were measured on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CoverageOrigin {
+    /// The absolute folder that paths are relative to.
+    pub root: String,
+    /// The commit that was checked out there.
+    pub commit: Option<String>,
+    /// The root's path within its git repository: empty, or ending in a slash.
+    pub repository_prefix: Option<String>,
+    /// Not every test ran, so the figures are lower bounds.
+    pub partial: bool,
+}
+
+/// One instantiation of a function. Those that start on one line count as one function.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Function {
+    /// As the compiler gave it, so usually mangled.
+    pub name: String,
+    /// 0 if the input did not say.
+    pub line: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end_line: Option<u32>,
+    pub count: u64,
+}
+
+/// One source file in one suite.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Coverage {
+    pub suite: String,
+    /// Relative to the root, with forward slashes; absolute if a report named a file outside it.
+    pub path: String,
+    /// `[line, count]`, ascending, each line once.
+    pub lines: Vec<(u32, u64)>,
+    /// `[line, [count, ...]]`, ascending. A line recurs if its copies differ in their number of branches.
+    #[serde(default)]
+    pub branches: Vec<(u32, Vec<u64>)>,
+    /// `[line, found, hit]` from reports that say how many branches ran but not which (Cobertura).
+    /// Merging keeps the highest `hit`, which is a lower bound.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub anonymous_branches: Vec<(u32, u32, u32)>,
+    /// Ascending by line, then by name.
+    #[serde(default)]
+    pub functions: Vec<Function>,
+    /// Lines of GPU code that the compiler did not instrument: neither hit nor missed.
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub unmeasured: Ranges,
+}
+
+impl Coverage {
+    /// The branches of each line that has any.
+    pub fn branches_by_line(&self) -> BTreeMap<u32, Tally> {
+        let known = self.branches.iter().map(|(line, counts)| (*line, Tally::of_counts(counts.iter().copied())));
+        let anonymous = self
+            .anonymous_branches
+            .iter()
+            .map(|&(line, found, hit)| (line, Tally { found: found.into(), hit: hit.min(found).into() }));
+        let mut shapes = BTreeMap::new();
+        for (line, tally) in known.chain(anonymous) {
+            let hit: &mut u64 = shapes.entry((line, tally.found)).or_default();
+            *hit = tally.hit.max(*hit);
+        }
+        let mut lines: BTreeMap<u32, Tally> = BTreeMap::new();
+        for ((line, found), hit) in shapes {
+            let sum = lines.entry(line).or_default();
+            *sum = *sum + Tally { found, hit };
+        }
+        lines
+    }
+
+    /// The instantiations of each function. One with no known line stands alone.
+    pub fn functions_by_place(&self) -> impl Iterator<Item = &[Function]> {
+        self.functions.chunk_by(|a, b| a.line == b.line && a.line != 0)
+    }
+
+    /// The one rule by which a file's figures follow from its record.
+    pub fn totals(&self) -> Totals {
+        let busiest = |copies: &[Function]| copies.iter().map(|copy| copy.count).max().unwrap_or(0);
+        Totals {
+            lines: Tally::of_counts(self.lines.iter().map(|(_, count)| *count)),
+            branches: self.branches_by_line().into_values().sum(),
+            functions: Tally::of_counts(self.functions_by_place().map(busiest)),
+        }
+    }
+}
+
+/// The sum of a suite's `coverage` records.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CoverageTotal {
+    pub suite: String,
+    pub lines: Tally,
+    #[serde(default)]
+    pub branches: Tally,
+    #[serde(default)]
+    pub functions: Tally,
+    /// How many lines this suite hits and no other does. Absent for `all`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unique_lines: Option<u64>,
+    /// Anonymous branches were merged, so more branches may have run than `branches` says.
+    #[serde(default)]
+    pub branches_lower_bound: bool,
+}
+
+impl CoverageTotal {
+    pub fn totals(&self) -> Totals {
+        Totals { lines: self.lines, branches: self.branches, functions: self.functions }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_percentage_never_rounds_to_all_or_nothing() {
+        let text = |hit, found| Tally { found, hit }.percent_text();
+        assert_eq!(text(99_999, 100_000), "99.9%");
+        assert_eq!(text(1, 100_000), "0.1%");
+        assert_eq!([text(0, 3), text(2, 3), text(3, 3), text(0, 0)], ["0.0%", "66.7%", "100.0%", "-"]);
+    }
+}

@@ -1,0 +1,83 @@
+//! The records that every tool writes.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Status;
+
+/// A tool's first record.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Begin {
+    #[serde(default)]
+    pub tool: String,
+    /// A reader refuses a format above its own.
+    #[serde(default)]
+    pub format: u64,
+    #[serde(default)]
+    pub version: String,
+}
+
+/// A tool's last record. A `begin` without one means that the tool died.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct End {
+    #[serde(default)]
+    pub tool: String,
+    /// The tool's exit status.
+    pub status: Status,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Severity {
+    #[default]
+    Error,
+    Warning,
+}
+
+/// Something that is wrong, or may be.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    pub severity: Severity,
+    /// Stable between releases, unlike the message.
+    pub code: String,
+    /// The cause and the cure.
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+}
+
+impl Finding {
+    pub fn error(code: &str, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Error, code: code.to_owned(), message: message.into(), ..Self::default() }
+    }
+
+    pub fn warning(code: &str, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(code, message) }
+    }
+
+    /// The message is shown without this field, so it should name the test too.
+    pub fn for_test(self, test: impl Into<String>) -> Self {
+        Self { test: Some(test.into()), ..self }
+    }
+
+    /// The file is shown before the message, which need not repeat it.
+    pub fn in_file(self, file: impl AsRef<std::path::Path>) -> Self {
+        Self { file: Some(file.as_ref().display().to_string()), ..self }
+    }
+
+    pub fn at_line(self, line: u32) -> Self {
+        Self { line: Some(line), ..self }
+    }
+
+    /// `file:line`, as far as it is known.
+    pub fn place(&self) -> Option<String> {
+        let file = self.file.as_ref()?;
+        Some(self.line.map_or_else(|| file.clone(), |line| format!("{file}:{line}")))
+    }
+}

@@ -1,0 +1,147 @@
+//! The records of a test run.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// One run of gpu-run. The `result` and `coverage-data` records after it belong to it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Run {
+    pub hostname: String,
+    pub build_dir: String,
+    /// The build's CMake source folder.
+    pub source_dir: Option<String>,
+    /// Seconds since 1970.
+    pub started: Option<f64>,
+    /// The most specific family of its GPUs; null on the CPU.
+    pub family: Option<String>,
+    /// `suite` or `test` when counters were collected.
+    pub coverage: Option<String>,
+    pub shard: Option<Shard>,
+    /// Tests that a change cannot affect were left out, so coverage is a lower bound.
+    pub partial: bool,
+    /// The recorded time of the tests that were left out for that reason.
+    pub seconds_saved: Option<f64>,
+}
+
+/// One part of a run that is split across nodes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Shard {
+    /// From 1 to `count`.
+    pub index: u32,
+    pub count: u32,
+    /// A digest of the split, equal in all shards that belong together.
+    #[serde(default)]
+    pub plan: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum TestStatus {
+    Passed,
+    Failed,
+    Crashed,
+    Timeout,
+    Skipped,
+    Disabled,
+    #[default]
+    NotRun,
+    Excluded,
+}
+
+impl TestStatus {
+    /// A test that should have run and did not is a failure, as it is for ctest.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::Crashed | Self::Timeout | Self::NotRun)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Crashed => "crashed",
+            Self::Timeout => "timeout",
+            Self::Skipped => "skipped",
+            Self::Disabled => "disabled",
+            Self::NotRun => "not-run",
+            Self::Excluded => "excluded",
+        }
+    }
+}
+
+/// The verdict on one test.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TestResult {
+    pub name: String,
+    #[serde(default)]
+    pub suite: Option<String>,
+    pub status: TestStatus,
+    /// How often it was started.
+    #[serde(default)]
+    pub attempts: u32,
+    /// The time of the last attempt.
+    #[serde(default)]
+    pub seconds: f64,
+    /// The `index` of each GPU that the last attempt held.
+    #[serde(default)]
+    pub gpus: Vec<u32>,
+    /// The file that holds its output.
+    #[serde(default)]
+    pub log: Option<String>,
+    /// It passed, but only on a retry.
+    #[serde(default)]
+    pub flaky: bool,
+    /// When the last attempt began, in seconds since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started: Option<f64>,
+    /// Why it failed, was left out or was chosen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The end of the output of a failed or flaky test, for readers who do not have the log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_tail: Option<String>,
+    /// The attempts before the last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_attempts: Vec<Attempt>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
+}
+
+/// A try at a test that was followed by another.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Attempt {
+    pub status: TestStatus,
+    pub started: Option<f64>,
+    pub seconds: f64,
+    pub gpus: Vec<u32>,
+}
+
+/// Where a suite's or a test's raw counters lie. It is written once they are complete.
+///
+/// In `dir`, `gcov/` is the `GCOV_PREFIX` (each `.gcda` under its object's absolute path),
+/// `llvm/` holds `.profraw` files and `python/` coverage.py's data files. Any may be absent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CoverageData {
+    /// Null for tests in no suite, which count towards `all` alone.
+    #[serde(default)]
+    pub suite: Option<String>,
+    /// The one test that wrote these counters, under `--coverage=test`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
+    pub dir: String,
+    /// Where the `.gcno` files and the programs are.
+    #[serde(default)]
+    pub build_dir: String,
+    /// gpu-run made `dir` as scratch, and cov-merge deletes it once it is folded, provided that it
+    /// holds the file named by `SCRATCH_MARKER`.
+    #[serde(default)]
+    pub scratch: bool,
+}
+
+impl CoverageData {
+    pub const GCOV_FOLDER: &str = "gcov";
+    pub const LLVM_FOLDER: &str = "llvm";
+    pub const PYTHON_FOLDER: &str = "python";
+    pub const SCRATCH_MARKER: &str = ".gpu-run-scratch";
+}

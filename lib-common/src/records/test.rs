@@ -1,0 +1,23 @@
+//! The record of a test that CTest lists.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// One test of a build tree. CTest allows two tests of one name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Test {
+    pub name: String,
+    /// The top of the build tree, as an absolute path.
+    #[serde(default)]
+    pub build_dir: String,
+    #[serde(default)]
+    pub labels: Vec<String>,
+    /// Null if its labels put it in no suite.
+    #[serde(default)]
+    pub suite: Option<String>,
+    #[serde(default)]
+    pub disabled: bool,
+    /// The configuration (`-C`) that was listed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config: Option<String>,
+}

@@ -1,0 +1,40 @@
+//! The one table of exit statuses.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// An exit status. The highest one met is the one a tool exits with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Status(pub u8);
+
+impl Status {
+    pub const OK: Self = Self(0);
+    /// A test, a label, a gate or a requirement failed.
+    pub const CHECK_FAILED: Self = Self(1);
+    pub const USAGE: Self = Self(2);
+    /// Bad input or environment, or nothing to work on.
+    pub const BAD_INPUT: Self = Self(3);
+
+    pub fn from_signal(signal: i32) -> Self {
+        Self(128 | (signal & 0x7f) as u8)
+    }
+}
+
+/// A wrong command line that clap cannot see. Any other error ends a tool with status 3.
+#[derive(Debug)]
+pub struct UsageError(String);
+
+impl fmt::Display for UsageError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for UsageError {}
+
+pub fn usage_error(message: impl Into<String>) -> anyhow::Error {
+    UsageError(message.into()).into()
+}

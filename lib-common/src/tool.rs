@@ -1,0 +1,71 @@
+//! The start and the end of a tool's life, the same for all five.
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use clap_complete::Shell;
+
+use crate::cli::{CommonArgs, Generated};
+use crate::config::Config;
+use crate::records::{self, Finding};
+use crate::{Stage, Status, UsageError};
+
+/// A tool's parsed command line, and the work that it asks for.
+pub trait Tool: clap::Parser {
+    fn common(&self) -> &CommonArgs;
+
+    fn reads_stdin(&self) -> bool;
+
+    /// Whether stdout carries the stream rather than text.
+    fn writes_stream(&self) -> bool {
+        self.common().json || !io::stdout().is_terminal()
+    }
+
+    /// An `Err` ends the tool with status 3, or 2 if it is a [`UsageError`].
+    fn run(self, stage: &Stage, config: Config) -> anyhow::Result<()>;
+}
+
+pub fn run_tool<T: Tool>() -> ExitCode {
+    let tool = T::parse();
+    let mut command = T::command();
+    let common = tool.common().clone();
+    if let Some(kind) = common.generate {
+        let stage = Stage::new(command.get_name(), &common, false);
+        stage.print(generate(kind, command));
+        return ExitCode::from(stage.finish().0);
+    }
+    let reads_stdin = tool.reads_stdin();
+    if reads_stdin && io::stdin().is_terminal() {
+        let _ = write!(io::stderr(), "{}", command.render_help());
+        return ExitCode::from(Status::USAGE.0);
+    }
+
+    let stage = Stage::new(command.get_name(), &common, tool.writes_stream());
+    let outcome = Config::load(common.config.as_deref()).and_then(|config| tool.run(&stage, config));
+    if let Err(error) = outcome {
+        let message = format!("{error:#}");
+        if error.is::<UsageError>() {
+            stage.fail(Status::USAGE, Finding::error("usage", message));
+        } else {
+            stage.fail(Status::BAD_INPUT, Finding::error("fatal", message));
+            if reads_stdin {
+                stage.pass_on_unread_stdin();
+            }
+        }
+    }
+    ExitCode::from(stage.finish().0)
+}
+
+fn generate(kind: Generated, mut command: clap::Command) -> Vec<u8> {
+    let name = command.get_name().to_owned();
+    let mut text = Vec::new();
+    let mut complete = |shell: Shell| clap_complete::generate(shell, &mut command, &name, &mut text);
+    match kind {
+        Generated::Bash => complete(Shell::Bash),
+        Generated::Zsh => complete(Shell::Zsh),
+        Generated::Fish => complete(Shell::Fish),
+        Generated::Man => clap_mangen::Man::new(command).render(&mut text).expect("a Vec takes every write"),
+        Generated::Schema => text = format!("{:#}\n", records::schema()).into_bytes(),
+    }
+    text
+}

@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# Measures the tools beside their peers and prints the Markdown tables of docs/performance.md.
+#
+#   scripts/bench.sh [NAME]...     NAME is a file under scripts/bench/; the default is all of them
+#
+# Each benchmark is sourced in an empty scratch folder, with the release build first in PATH.
+set -euo pipefail
+shopt -s inherit_errexit
+
+repository=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+# use_tool NAME: puts a tool from tools.sh first in PATH.
+use_tool() {
+    local folder
+    folder=$("$repository/scripts/tools.sh" "$1")
+    PATH=$folder:$PATH
+}
+
+# seconds RUNS COMMAND [HYPERFINE_OPTION]...: the median wall time of a shell command.
+seconds() {
+    hyperfine --runs "$1" --style none --export-json "$scratch/times.json" "${@:3}" "$2" >&2
+    jq '.results[0].median' "$scratch/times.json"
+}
+
+# peak_megabytes COMMAND: the peak resident memory of the largest process of a shell command.
+peak_megabytes() {
+    /usr/bin/time --format %M --output "$scratch/peak" bash -c "$1" >/dev/null
+    calculate "$(<"$scratch/peak") * 1024 / 1e6"
+}
+
+# calculate EXPRESSION: its value, to three significant digits.
+calculate() {
+    awk "BEGIN { value = $1; printf value < 1000 ? \"%.3g\" : \"%.0f\", value }"
+}
+
+row() {
+    printf '| %s ' "$@"
+    echo '|'
+}
+
+# table TITLE COLUMN...
+table() {
+    printf '\n### %s\n\n' "$1"
+    row "${@:2}"
+    printf '|---%.0s' "${@:2}"
+    echo '|'
+}
+
+names=("$@")
+if ((${#names[@]} == 0)); then
+    for file in "$repository"/scripts/bench/*.sh; do names+=("$(basename "$file" .sh)"); done
+fi
+
+"$repository/scripts/tools.sh" bench >/dev/null
+cargo build --quiet --release --locked --manifest-path "$repository/Cargo.toml"
+PATH=${CARGO_TARGET_DIR:-$repository/target}/release:$PATH
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+for name in "${names[@]}"; do
+    mkdir "$scratch/$name"
+    (
+        cd "$scratch/$name"
+        # shellcheck source=/dev/null
+        source "$repository/scripts/bench/$name.sh"
+    )
+done
