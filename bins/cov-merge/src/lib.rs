@@ -1,5 +1,10 @@
 //! The `cov-merge` program.
 
+pub mod compare;
+pub mod formats;
+pub mod merged;
+pub mod report;
+
 use std::process::ExitCode;
 
 use lib_common::cli::CommonArgs;
