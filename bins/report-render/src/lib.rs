@@ -1,17 +1,23 @@
 //! The `report-render` program.
 
+mod cli;
+pub mod clock;
+pub mod demangle;
+pub mod logs;
+pub mod model;
+mod pictures;
+pub mod sources;
+
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use lib_common::cli::CommonArgs;
+use anyhow::Result;
+use lib_common::cli::{CommonArgs, reads_stdin};
 use lib_common::config::Config;
-use lib_common::{Stage, Tool};
+use lib_common::{Flow, Stage, Tool};
 
-#[derive(clap::Parser)]
-#[command(name = "report-render", version)]
-struct Cli {
-    #[command(flatten)]
-    common: CommonArgs,
-}
+use crate::cli::Cli;
+use crate::model::Collector;
 
 impl Tool for Cli {
     fn common(&self) -> &CommonArgs {
@@ -19,11 +25,28 @@ impl Tool for Cli {
     }
 
     fn reads_stdin(&self) -> bool {
-        true
+        reads_stdin(&self.streams)
     }
 
-    fn run(self, stage: &Stage, _config: Config) -> anyhow::Result<()> {
-        stage.read_stdin(|_| Ok(lib_common::Flow::Pass))?;
+    fn writes_stream(&self) -> bool {
+        self.common.json
+    }
+
+    fn run(self, stage: &Stage, _config: Config) -> Result<()> {
+        let mut collector = Collector::default();
+        let stdin = [PathBuf::from("-")];
+        for stream in if self.streams.is_empty() { &stdin[..] } else { &self.streams } {
+            collector.start_input();
+            stage.read_operand(stream, |entry| collector.take(entry).map(|()| Flow::Pass))?;
+        }
+        let title = self.title.unwrap_or_else(|| "Tests and coverage".to_owned());
+        let report = collector.finish(stage, title, self.root.as_deref())?;
+        stage.inherit(report.verdict.status);
+        let suite = self.suite.as_deref().map_or(report.all(), |name| report.suite(name));
+        self.files.dir.map(|dir| pictures::suite_pages(&report, &dir)).transpose()?;
+        self.files.html.map(|dir| pictures::html_site(&report, suite, &dir)).transpose()?;
+        self.files.png.map(|file| pictures::card(&report, suite, &file)).transpose()?;
+        self.files.badge.map(|file| pictures::badge(&report, suite, &file)).transpose()?;
         Ok(())
     }
 }

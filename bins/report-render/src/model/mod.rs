@@ -1,0 +1,99 @@
+//! Everything in a stream, as one read-only value that every format presents.
+
+mod collect;
+mod reach;
+mod results;
+mod suite;
+mod verdict;
+
+use lib_common::records::{
+    ALL_SUITE, Baseline, CoverageChange, CoverageOrigin, FamilyCoverage, Finding, Gate, Gpu, Node, PatchCoverage,
+    PatchFile, Test, TestResult,
+};
+
+pub use self::collect::Collector;
+pub use self::reach::TestMaps;
+pub use self::results::{FamilyTable, TestCounts, TestRun};
+pub use self::suite::{FileCoverage, Suite, change_text, points_changed};
+pub use self::verdict::{Outcome, Verdict};
+use crate::sources::Sources;
+
+pub struct Machine {
+    pub node: Node,
+    pub gpus: Vec<Gpu>,
+}
+
+pub struct Patch {
+    pub total: PatchCoverage,
+    /// By path.
+    pub files: Vec<PatchFile>,
+}
+
+#[derive(Default)]
+pub struct Report {
+    pub title: String,
+    /// Seconds since 1970: `SOURCE_DATE_EPOCH`, else the start of the first run, else now.
+    pub timestamp: i64,
+    pub verdict: Verdict,
+    pub machines: Vec<Machine>,
+    /// The tests that were listed, whether or not they ran.
+    pub listed: Vec<Test>,
+    pub runs: Vec<TestRun>,
+    /// Errors first, each once.
+    pub findings: Vec<Finding>,
+    pub origin: CoverageOrigin,
+    /// `all` first, then by name. Empty without coverage.
+    pub suites: Vec<Suite>,
+    pub patch: Option<Patch>,
+    pub baseline: Option<Baseline>,
+    /// By suite and path, the whole suite's first.
+    pub changes: Vec<CoverageChange>,
+    pub gates: Vec<Gate>,
+    pub test_maps: TestMaps,
+    /// By family and path.
+    pub families: Vec<FamilyCoverage>,
+    pub sources: Sources,
+}
+
+impl Report {
+    pub fn suite(&self, name: &str) -> Option<&Suite> {
+        self.suites.iter().find(|suite| suite.name == name)
+    }
+
+    pub fn all(&self) -> Option<&Suite> {
+        self.suite(ALL_SUITE)
+    }
+
+    pub fn results(&self) -> impl Iterator<Item = &TestResult> {
+        self.runs.iter().flat_map(|run| &run.results)
+    }
+
+    pub fn results_with_runs(&self) -> impl Iterator<Item = (&TestRun, &TestResult)> {
+        self.runs.iter().flat_map(|run| run.results.iter().map(move |result| (run, result)))
+    }
+
+    pub fn test_counts(&self) -> TestCounts {
+        TestCounts::of(self.results())
+    }
+
+    /// The change of one file, or of the whole suite for `None`.
+    pub fn change(&self, suite: &str, path: Option<&str>) -> Option<&CoverageChange> {
+        let found = self.changes.binary_search_by(|it| (it.suite.as_str(), it.path.as_deref()).cmp(&(suite, path)));
+        found.ok().map(|index| &self.changes[index])
+    }
+
+    pub fn file_changes<'a>(&'a self, suite: &'a str) -> impl Iterator<Item = (&'a str, &'a CoverageChange)> {
+        let of_suite = self.changes.iter().filter(move |change| change.suite == suite);
+        of_suite.filter_map(|change| Some((change.path.as_deref()?, change)))
+    }
+
+    /// Tests that a change cannot affect were left out, so coverage is a lower bound.
+    pub fn is_partial(&self) -> bool {
+        self.origin.partial || self.runs.iter().any(|run| run.run.partial)
+    }
+
+    /// The recorded time of the tests that a partial run left out.
+    pub fn seconds_saved(&self) -> Option<f64> {
+        self.runs.iter().filter_map(|run| run.run.seconds_saved).reduce(|sum, next| sum + next)
+    }
+}

@@ -1,0 +1,97 @@
+//! The one verdict that every report shows and the exit status follows.
+
+use std::collections::BTreeMap;
+
+use lib_common::Status;
+use lib_common::records::{Finding, GateVerdict, Severity};
+use lib_common::text::counted;
+
+use super::Report;
+
+/// The findings that every tool gives when it cannot do its work, rather than for a failed check.
+const BREAKDOWNS: &[&str] = &["fatal", "usage", "bad-record", "empty-input", "stream-cut-off"];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Outcome {
+    Passed,
+    /// Nothing failed, but no test ran and nothing was measured: status 0, and not shown as green.
+    Untested,
+    /// A test, a gate or another check failed: status 1.
+    Failed,
+    /// The run broke, was interrupted or is cut off: status 2 and up.
+    #[default]
+    Incomplete,
+}
+
+impl Outcome {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Passed => "Passed",
+            Self::Untested => "Untested",
+            Self::Failed => "Failed",
+            Self::Incomplete => "Incomplete",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Verdict {
+    pub outcome: Outcome,
+    /// The exit status, unless `--own-status` was given or an output cannot be written.
+    pub status: Status,
+    /// Short phrases such as `2 tests failed`. Never empty; escape them like users' text.
+    pub reasons: Vec<String>,
+}
+
+impl Verdict {
+    /// `own` is this tool's status so far; `ends` holds each tool's highest.
+    pub(super) fn of(report: &Report, own: Status, ends: &BTreeMap<String, Status>) -> Self {
+        let counts = report.test_counts();
+        let failed_gates = report.gates.iter().filter(|gate| gate.verdict == GateVerdict::Failed).count();
+        let errors: Vec<&Finding> = report.findings.iter().filter(|it| it.severity == Severity::Error).collect();
+        let has_error = |code: &str| errors.iter().any(|error| error.code == code);
+
+        let mut reasons = Vec::new();
+        if has_error("stream-cut-off") {
+            reasons.push("the stream is cut off".to_owned());
+        }
+        if counts.failed > 0 {
+            reasons.push(format!("{} of {} failed", counts.failed, counted(counts.total, "test")));
+        }
+        if failed_gates > 0 {
+            reasons.push(format!("{} failed", counted(failed_gates, "coverage gate")));
+        }
+        if !errors.is_empty() {
+            reasons.push(counted(errors.len(), "error"));
+        }
+        let mut status = own.max(if reasons.is_empty() { Status::OK } else { Status::CHECK_FAILED });
+        if BREAKDOWNS.iter().any(|code| has_error(code)) {
+            status = status.max(if has_error("usage") { Status::USAGE } else { Status::BAD_INPUT });
+        }
+        if let Some((tool, &highest)) = ends.iter().max_by_key(|(_, status)| **status) {
+            if highest > Status(128) {
+                reasons.push(format!("the run was stopped by signal {}", highest.0 - 128));
+            } else if highest > Status::OK && reasons.is_empty() {
+                reasons.push(format!("{tool} exited with status {}", highest.0));
+            }
+            status = status.max(highest);
+        }
+
+        let measured = report.all().map(|all| all.totals.lines).filter(|lines| lines.found > 0);
+        let outcome = match status {
+            Status::OK if counts.passed > 0 || (counts.total == 0 && measured.is_some()) => Outcome::Passed,
+            Status::OK => Outcome::Untested,
+            Status::CHECK_FAILED => Outcome::Failed,
+            _ => Outcome::Incomplete,
+        };
+        if reasons.is_empty() {
+            if counts.passed > 0 {
+                reasons.push(format!("{} passed", counted(counts.passed, "test")));
+            } else if outcome != Outcome::Passed {
+                reasons.push("no test ran".to_owned());
+            }
+            reasons.extend(measured.map(|lines| format!("{} of lines covered", lines.percent_text())));
+        }
+        Self { outcome, status, reasons }
+    }
+}

@@ -1,0 +1,75 @@
+//! Reads the source files that a stream names, and none outside the root.
+
+use std::path::{Path, PathBuf};
+use std::{env, fmt, fs};
+
+use anyhow::{Context, Result, ensure};
+use lib_common::text;
+
+const MAX_SOURCE_BYTES: u64 = 64 << 20;
+
+/// Why a source cannot be shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoSource {
+    Missing,
+    OutsideRoot,
+    NotAFile,
+    TooLarge,
+    Unreadable,
+}
+
+impl fmt::Display for NoSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Missing => f.write_str("the source is not under the root; name its folder with --root"),
+            Self::OutsideRoot => f.write_str("the source lies outside the root, so it is not read"),
+            Self::NotAFile => f.write_str("the source is not a regular file"),
+            Self::TooLarge => write!(f, "the source is larger than {} MiB", MAX_SOURCE_BYTES >> 20),
+            Self::Unreadable => f.write_str("the source cannot be read; check its permissions"),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Sources {
+    root: PathBuf,
+}
+
+impl Sources {
+    /// The root is the `named` one, else the `recorded` one if this machine has it, else the working folder.
+    pub fn new(named: Option<&Path>, recorded: &str) -> Result<Self> {
+        if let Some(named) = named {
+            ensure!(named.is_dir(), "--root {} is no folder", named.display());
+        }
+        let root = match named.or(Some(Path::new(recorded)).filter(|root| root.is_dir())) {
+            Some(root) => fs::canonicalize(root),
+            None => env::current_dir(),
+        };
+        Ok(Self { root: root.context("cannot find the root of the sources")? })
+    }
+
+    /// Absolute, with no symbolic link in it.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The text of a `coverage` record's `path`. Split it with [`lines`].
+    pub fn read(&self, path: &str) -> Result<String, NoSource> {
+        let real = fs::canonicalize(self.root.join(path)).map_err(|_| NoSource::Missing)?;
+        if !real.starts_with(&self.root) {
+            return Err(NoSource::OutsideRoot);
+        }
+        match fs::metadata(&real) {
+            Ok(metadata) if !metadata.is_file() => Err(NoSource::NotAFile),
+            Ok(metadata) if metadata.len() > MAX_SOURCE_BYTES => Err(NoSource::TooLarge),
+            // The files of /proc claim to be empty, and some never end.
+            Ok(metadata) if metadata.len() == 0 => Ok(String::new()),
+            _ => text::read_string(&real, MAX_SOURCE_BYTES).map_err(|_| NoSource::Unreadable),
+        }
+    }
+}
+
+/// Lines as compilers number them: they end in LF, CRLF or a lone CR.
+pub fn lines(source: &str) -> impl Iterator<Item = &str> {
+    source.lines().flat_map(|line| line.split('\r'))
+}
