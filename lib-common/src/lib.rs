@@ -3,6 +3,7 @@
 
 pub mod cli;
 pub mod config;
+pub mod ctest;
 pub mod files;
 pub mod process;
 pub mod ranges;

@@ -19,7 +19,7 @@ pub use self::detect::DetectConfig;
 pub use self::labels::LabelsConfig;
 pub use self::report::ReportConfig;
 pub use self::run::RunConfig;
-pub use self::selection::AffectedConfig;
+pub use self::selection::{AffectedConfig, ExcludeConfig};
 use crate::text;
 
 const DEFAULT_FILE: &str = "rocm-ci.toml";
@@ -30,6 +30,8 @@ const MAX_BYTES: u64 = 16 << 20;
 pub struct Config {
     /// Each suite's labels. `None` means the default suites.
     pub suites: Option<BTreeMap<String, Vec<String>>>,
+    /// The tests that each GPU family does not run.
+    pub exclude: BTreeMap<String, ExcludeConfig>,
     pub detect: DetectConfig,
     pub labels: LabelsConfig,
     pub run: RunConfig,

@@ -1,0 +1,176 @@
+//! The tests of a build tree, from `ctest --show-only=json-v1`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+const FIRST_KEY: &str = "\"backtraceGraph\"";
+
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    /// In ctest's order: `tests[i].number` is `i + 1`.
+    pub tests: Vec<ListedTest>,
+}
+
+/// Bytes that are not UTF-8 have become U+FFFD in every text here.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ListedTest {
+    /// ctest's number for it, from 1, as `-I` takes it. Unlike the name, it is unique.
+    pub number: usize,
+    pub name: String,
+    /// The program's path and its arguments; `None` if ctest cannot find the program.
+    pub command: Option<Vec<String>>,
+    pub working_directory: PathBuf,
+    pub labels: Vec<String>,
+    /// Includes the order that ctest derives from fixtures.
+    pub depends: Vec<String>,
+    pub fixtures_setup: Vec<String>,
+    pub fixtures_required: Vec<String>,
+    pub fixtures_cleanup: Vec<String>,
+    /// One entry per group: `2,gpus:1` gives two.
+    pub resource_groups: Vec<Vec<Resource>>,
+    /// In seconds; `Some(0.0)` is an explicit "no limit".
+    pub timeout: Option<f64>,
+    /// `NAME=VALUE`.
+    pub environment: Vec<String>,
+    /// `NAME=OPERATION:VALUE`.
+    pub environment_modification: Vec<String>,
+    pub disabled: bool,
+    /// The line of a CMakeLists.txt or included file that led to `add_test`, outside any helper.
+    pub place: Option<Place>,
+    /// Every property as ctest gave it, those above included.
+    pub properties: Vec<Property>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    pub file: PathBuf,
+    pub line: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Property {
+    pub name: String,
+    #[serde(default)]
+    pub value: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct Resource {
+    #[serde(rename = ".type")]
+    pub kind: String,
+    pub slots: u32,
+}
+
+impl ListedTest {
+    pub fn property(&self, name: &str) -> Option<&Value> {
+        self.properties.iter().find(|property| property.name == name).map(|property| &property.value)
+    }
+
+    /// A property that is a list of texts; empty if it is not set.
+    pub fn list_property(&self, name: &str) -> Vec<String> {
+        let items = self.property(name).and_then(Value::as_array).into_iter().flatten();
+        items.filter_map(Value::as_str).map(str::to_owned).collect()
+    }
+}
+
+impl Listing {
+    /// Test files may print, so the document is picked out from whatever surrounds it.
+    pub fn parse(output: &str) -> Result<Self> {
+        let start = output
+            .match_indices(FIRST_KEY)
+            .find_map(|(key, _)| output[..key].trim_end().strip_suffix('{').map(str::len))
+            .context("it holds no JSON; ctest 3.16 or newer is needed")?;
+        let document = Document::deserialize(&mut serde_json::Deserializer::from_str(&output[start..]))?;
+        ensure!(document.version.major == 1, "its version is {}, and only 1 is known", document.version.major);
+        let graph = document.backtrace_graph;
+        let tests = document.tests.into_iter().zip(1..).map(|(entry, number)| entry.into_test(number, &graph));
+        Ok(Self { tests: tests.collect::<Result<_>>()? })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Document {
+    backtrace_graph: Graph,
+    #[serde(default)]
+    tests: Vec<Entry>,
+    version: DocumentVersion,
+}
+
+#[derive(Deserialize)]
+struct DocumentVersion {
+    major: u32,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    #[serde(default)]
+    name: String,
+    command: Option<Vec<String>>,
+    backtrace: Option<usize>,
+    #[serde(default)]
+    properties: Vec<Property>,
+}
+
+#[derive(Deserialize)]
+struct ResourceGroup {
+    #[serde(default)]
+    requirements: Vec<Resource>,
+}
+
+impl Entry {
+    fn into_test(self, number: usize, graph: &Graph) -> Result<ListedTest> {
+        let raw = ListedTest { name: self.name, properties: self.properties, ..ListedTest::default() };
+        let groups = raw.property("RESOURCE_GROUPS").map(Vec::<ResourceGroup>::deserialize).transpose();
+        let groups = groups.with_context(|| format!("the RESOURCE_GROUPS of `{}`", raw.name))?.unwrap_or_default();
+        Ok(ListedTest {
+            number,
+            command: self.command.filter(|command| !command.is_empty()),
+            working_directory: raw.property("WORKING_DIRECTORY").and_then(Value::as_str).unwrap_or_default().into(),
+            labels: raw.list_property("LABELS"),
+            depends: raw.list_property("DEPENDS"),
+            fixtures_setup: raw.list_property("FIXTURES_SETUP"),
+            fixtures_required: raw.list_property("FIXTURES_REQUIRED"),
+            fixtures_cleanup: raw.list_property("FIXTURES_CLEANUP"),
+            resource_groups: groups.into_iter().map(|group| group.requirements).collect(),
+            timeout: raw.property("TIMEOUT").and_then(Value::as_f64),
+            environment: raw.list_property("ENVIRONMENT"),
+            environment_modification: raw.list_property("ENVIRONMENT_MODIFICATION"),
+            disabled: raw.property("DISABLED").and_then(Value::as_bool).unwrap_or(false),
+            place: self.backtrace.and_then(|node| graph.place(node)),
+            ..raw
+        })
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Graph {
+    commands: Vec<String>,
+    files: Vec<PathBuf>,
+    nodes: Vec<Node>,
+}
+
+#[derive(Deserialize)]
+struct Node {
+    file: usize,
+    line: Option<u32>,
+    command: Option<usize>,
+    parent: Option<usize>,
+}
+
+impl Graph {
+    /// Climbs out of helper functions, but not out of the file that was included or added.
+    fn place(&self, innermost: usize) -> Option<Place> {
+        let enters_file = |node: &Node| {
+            let command = node.command.and_then(|command| self.commands.get(command));
+            command.is_none_or(|name| ["include", "add_subdirectory"].iter().any(|it| name.eq_ignore_ascii_case(it)))
+        };
+        let callers = std::iter::successors(self.nodes.get(innermost), |node| self.nodes.get(node.parent?));
+        let node = callers.take(self.nodes.len()).take_while(|node| !enters_file(node)).last()?;
+        Some(Place { file: self.files.get(node.file)?.clone(), line: node.line? })
+    }
+}

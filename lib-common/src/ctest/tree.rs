@@ -1,0 +1,110 @@
+//! A folder that CTest can run in, and the CMake cache that belongs to it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::text;
+
+const TEST_FILES: [&str; 2] = ["CTestTestfile.cmake", "DartTestfile.txt"];
+const CACHE_FILE: &str = "CMakeCache.txt";
+const MAX_CACHE_BYTES: u64 = 256 << 20;
+
+#[derive(Clone, Debug)]
+pub struct BuildTree {
+    dir: PathBuf,
+    config: Option<String>,
+    cache: BTreeMap<String, String>,
+}
+
+impl BuildTree {
+    /// `config` is ctest's `-C`. A multi-config build needs a right one, because ctest would
+    /// otherwise list a few of its tests, or none, without a word.
+    pub fn open(dir: &Path, config: Option<&str>) -> Result<Self> {
+        let shown = dir.display();
+        let dir = dir.canonicalize().with_context(|| format!("cannot open the build folder {shown}"))?;
+        ensure!(dir.is_dir(), "{shown} is a file; name the folder that `cmake -B` made");
+        if !has_test_file(&dir) {
+            bail!("{shown} is no build tree with tests: it has no {}; {}", TEST_FILES[0], cure_for_no_test_file(&dir));
+        }
+        let config = config.filter(|config| !config.is_empty()).map(str::to_owned);
+        let tree = Self { cache: read_cache(&dir)?, dir, config };
+        let known = tree.configurations();
+        match tree.config() {
+            _ if known.is_empty() => {}
+            None => bail!("{shown} is a multi-config build; choose one of {} with -C", known.join(", ")),
+            Some(config) => ensure!(
+                known.iter().any(|name| name.eq_ignore_ascii_case(config)),
+                "{shown} has no configuration `{config}`; choose one of {} with -C",
+                known.join(", ")
+            ),
+        }
+        Ok(tree)
+    }
+
+    /// Absolute, with links resolved.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn config(&self) -> Option<&str> {
+        self.config.as_deref()
+    }
+
+    /// An entry of CMakeCache.txt, unless it is empty. An installed test tree has no cache.
+    pub fn cache_value(&self, name: &str) -> Option<&str> {
+        self.cache.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    pub fn source_dir(&self) -> Option<&Path> {
+        self.cache_value("CMAKE_HOME_DIRECTORY").map(Path::new)
+    }
+
+    /// Empty for a single-config build, even if the project has put a list in its cache.
+    fn configurations(&self) -> Vec<&str> {
+        let generator = self.cache_value("CMAKE_GENERATOR").unwrap_or_default();
+        let is_multi_config = ["Multi-Config", "Visual Studio", "Xcode"].iter().any(|name| generator.contains(name));
+        match self.cache_value("CMAKE_CONFIGURATION_TYPES") {
+            _ if !is_multi_config => Vec::new(),
+            Some(list) => list.split(';').filter(|name| !name.is_empty()).collect(),
+            None => vec!["Debug", "Release", "RelWithDebInfo"],
+        }
+    }
+}
+
+fn has_test_file(dir: &Path) -> bool {
+    TEST_FILES.iter().any(|name| dir.join(name).is_file())
+}
+
+fn cure_for_no_test_file(dir: &Path) -> String {
+    let children = dir.read_dir().into_iter().flatten().flatten();
+    let below = children.filter(|child| has_test_file(&child.path())).map(|child| child.file_name()).min();
+    match below {
+        Some(name) => format!("did you mean its folder `{}`?", name.display()),
+        None if dir.join(CACHE_FILE).is_file() => {
+            "configure it with testing on, so that the top CMakeLists.txt calls enable_testing()".to_owned()
+        }
+        None => "name the folder that `cmake -B` made".to_owned(),
+    }
+}
+
+/// A subfolder of a build has its cache further up.
+fn read_cache(dir: &Path) -> Result<BTreeMap<String, String>> {
+    let levels = if dir.join("CMakeFiles").is_dir() { usize::MAX } else { 1 };
+    match dir.ancestors().take(levels).map(|folder| folder.join(CACHE_FILE)).find(|path| path.is_file()) {
+        Some(path) => Ok(text::read_string(&path, MAX_CACHE_BYTES)?.lines().filter_map(cache_entry).collect()),
+        None => Ok(BTreeMap::new()),
+    }
+}
+
+/// `NAME:TYPE=VALUE`. CMake puts a value that ends in a blank in single quotes.
+fn cache_entry(line: &str) -> Option<(String, String)> {
+    if line.starts_with(['#', '/']) {
+        return None;
+    }
+    let (key, value) = line.split_once('=')?;
+    let name = key.rsplit_once(':').map_or(key, |(name, _type)| name);
+    let unquoted = value.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
+    Some((name.trim_matches('"').to_owned(), unquoted.unwrap_or(value).to_owned()))
+}
