@@ -1,0 +1,117 @@
+//! What git knows about a folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::MAX_DIFF_BYTES;
+use crate::process;
+
+const TIME_LIMIT: Duration = Duration::from_secs(300);
+
+/// The top of the checkout that holds `folder`, and the folder's real path.
+fn checkout(folder: &Path) -> Option<(PathBuf, PathBuf)> {
+    let folder = folder.canonicalize().ok()?;
+    let top = folder.ancestors().find(|ancestor| ancestor.join(".git").exists())?.to_owned();
+    Some((top, folder))
+}
+
+/// The path of `folder` within its repository: empty, or ending in a slash.
+pub fn repository_prefix(folder: &Path) -> Option<String> {
+    let (top, folder) = checkout(folder)?;
+    Some(folder.strip_prefix(top).ok()?.iter().map(|name| format!("{}/", name.to_string_lossy())).collect())
+}
+
+/// The commit that is checked out at `folder`.
+pub fn head_commit(folder: &Path) -> Option<String> {
+    let (top, _) = checkout(folder)?;
+    // CI containers often have no git, or one that refuses a checkout made by another user.
+    head_from_files(&top.join(".git")).or_else(|| git_line(&top, &["rev-parse", "--verify", "HEAD"]).ok())
+}
+
+fn head_from_files(git_folder: &Path) -> Option<String> {
+    let read = |name: &str| fs::read_to_string(git_folder.join(name)).ok();
+    let head = read("HEAD")?;
+    let commit = match head.trim().strip_prefix("ref: ") {
+        Some(reference) => read(reference).or_else(|| {
+            read("packed-refs")?.lines().find_map(|line| line.strip_suffix(reference).map(str::to_owned))
+        })?,
+        None => head,
+    };
+    let commit = commit.trim();
+    (commit.len() >= 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| commit.to_owned())
+}
+
+/// The diff that `revisions` asks for, and the commit on its old side.
+pub(super) fn diff(revisions: &str, folder: &Path) -> Result<(Vec<u8>, Option<String>)> {
+    ensure!(
+        checkout(folder).is_some(),
+        "there is no file {revisions}, and it cannot be a git revision because {} is in no git checkout",
+        folder.display()
+    );
+    // A fault of git's own, such as a checkout that it does not trust, is no missing revision.
+    git(folder, &["rev-parse", "--git-dir"]).with_context(|| format!("there is no file {revisions}"))?;
+    let commit = |revision: &str| {
+        let revision = if revision.is_empty() { "HEAD" } else { revision };
+        let found = (!revision.starts_with('-'))
+            .then(|| git_line(folder, &["rev-parse", "--verify", "--quiet", &format!("{revision}^{{commit}}")]).ok());
+        found.flatten().with_context(|| {
+            format!(
+                "{revision} is neither a file nor a commit of the repository at {}; \
+                 a shallow clone has to fetch it first (actions/checkout: `fetch-depth: 0`)",
+                folder.display()
+            )
+        })
+    };
+    let merge_base = |base: &str, head: &str| {
+        git_line(folder, &["merge-base", &commit(base)?, head]).ok().with_context(|| {
+            format!(
+                "{base} shares no history with {head}; a shallow clone needs `git fetch --unshallow` \
+                 (actions/checkout: `fetch-depth: 0`)"
+            )
+        })
+    };
+    let (base, head) = if let Some((base, head)) = revisions.split_once("...") {
+        let head = commit(head)?;
+        (merge_base(base, &head)?, Some(head))
+    } else if let Some((base, head)) = revisions.split_once("..").filter(|(base, _)| !is_path_so_far(base)) {
+        (commit(base)?, Some(commit(head)?))
+    } else {
+        commit(revisions)?;
+        (merge_base(revisions, "HEAD")?, None)
+    };
+    // Each of these undoes a setting of the user's that would change the format or hide a change.
+    let mut arguments = vec!["-c", "diff.relative=false", "diff", "--no-color", "--no-ext-diff", "--no-textconv"];
+    arguments.extend(["--src-prefix=a/", "--dst-prefix=b/", "--find-renames", "--unified=3"]);
+    arguments.extend(["--submodule=short", "--ignore-submodules=untracked", &base]);
+    arguments.extend(head.as_deref());
+    arguments.push("--");
+    let bytes = git(folder, &arguments)?;
+    ensure!(
+        bytes.len() as u64 <= MAX_DIFF_BYTES,
+        "the diff against {revisions} passes the limit of {} MiB; is that the right base?",
+        MAX_DIFF_BYTES >> 20
+    );
+    Ok((bytes, Some(base)))
+}
+
+/// Whether the `..` after `text` is a parent folder, as in `../pr.diff`.
+fn is_path_so_far(text: &str) -> bool {
+    text.is_empty() || text.ends_with('/')
+}
+
+fn git_line(folder: &Path, arguments: &[&str]) -> Result<String> {
+    Ok(String::from_utf8_lossy(&git(folder, arguments)?).trim().to_owned())
+}
+
+fn git(folder: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
+    let command = duct::cmd("git", arguments).dir(folder).env("GIT_OPTIONAL_LOCKS", "0");
+    let output = process::capture("git", &command, TIME_LIMIT)?;
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(&output.stderr);
+        bail!("`git {}` failed in {}: {}", process::quoted(arguments), folder.display(), said.trim());
+    }
+    Ok(output.stdout)
+}
