@@ -6,6 +6,7 @@ pub mod config;
 pub mod ctest;
 pub mod diff;
 pub mod files;
+pub mod gpus;
 pub mod process;
 pub mod ranges;
 pub mod records;

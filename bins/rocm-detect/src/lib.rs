@@ -4,11 +4,15 @@ use std::process::ExitCode;
 
 use lib_common::cli::CommonArgs;
 use lib_common::config::Config;
+use lib_common::gpus::{self, RocmInstall, SysrootArgs};
+use lib_common::records::Node;
 use lib_common::{Stage, Tool};
 
 #[derive(clap::Parser)]
 #[command(name = "rocm-detect", version)]
 struct Cli {
+    #[command(flatten)]
+    sysroot: SysrootArgs,
     #[command(flatten)]
     common: CommonArgs,
 }
@@ -19,11 +23,21 @@ impl Tool for Cli {
     }
 
     fn reads_stdin(&self) -> bool {
-        true
+        false
     }
 
     fn run(self, stage: &Stage, _config: Config) -> anyhow::Result<()> {
-        stage.read_stdin(|_| Ok(lib_common::Flow::Pass))?;
+        let sysroot = self.sysroot.open()?;
+        let rocm = RocmInstall::find(&sysroot)?;
+        stage.emit(&Node {
+            hostname: nix::unistd::gethostname()?.to_string_lossy().into_owned(),
+            rocm_path: rocm.as_ref().map(|rocm| rocm.path.display().to_string()),
+            rocm_version: rocm.and_then(|rocm| rocm.version).map(|version| version.to_string()),
+            ..Node::default()
+        });
+        let found = gpus::discover(&sysroot);
+        stage.emit_all(&found.gpus);
+        found.findings.into_iter().for_each(|finding| stage.report(finding));
         Ok(())
     }
 }

@@ -12,6 +12,12 @@ pub struct Node {
     pub rocm_path: Option<String>,
     /// Such as `7.0.2`.
     pub rocm_version: Option<String>,
+    /// The version as the install spells it, such as `7.0.2-56`.
+    pub rocm_version_text: Option<String>,
+    /// What chose the install: `ROCM_PATH`, `default`, `versioned`, `PATH`, `pip` or `system`.
+    pub rocm_source: Option<String>,
+    pub llvm_lib_dirs: Vec<String>,
+    pub kernel: Option<String>,
 }
 
 /// One GPU, or one partition of a card. It belongs to the `node` record before it.
@@ -26,7 +32,7 @@ pub struct Gpu {
     pub vendor: String,
     pub gfx: Option<String>,
     pub product: Option<String>,
-    /// Every family name that it answers to, the most specific first.
+    /// Every family name that it answers to: the product's, the most specific first, then the architecture's.
     pub families: Vec<String>,
     pub compute_units: Option<u32>,
     /// The card's address, such as `0000:63:00.0`, which its partitions share.
@@ -36,4 +42,44 @@ pub struct Gpu {
     pub render_minor: Option<u32>,
     pub uuid: Option<String>,
     pub vram_bytes: Option<u64>,
+    /// Where these facts come from: `kfd`, `rocminfo` or `nvidia-smi`.
+    pub source: Option<String>,
+    /// How many partitions of its card were seen; 1 on a card that is not partitioned.
+    pub partitions: Option<u32>,
+    /// The kinds of PC sampling that the architecture may support: `host-trap`, `stochastic`.
+    pub pc_sampling: Vec<String>,
+    /// The real architecture, when `HSA_OVERRIDE_GFX_VERSION` has changed `gfx`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hardware_gfx: Option<String>,
+    /// Its number in the topology, CPU nodes counted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kfd_node: Option<u32>,
+    /// The driver's name for it, as profilers report it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu_id: Option<u64>,
+    /// The PCI device id, such as `0x74a1`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wavefront_size: Option<u32>,
+    /// Its number of compute dies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub xcc_count: Option<u32>,
+    /// The card's mode, such as `SPX` or `CPX`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compute_partition: Option<String>,
+    /// The card's mode, such as `NPS1`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_partition: Option<String>,
+    /// The whole card's load at the time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub busy_percent: Option<u32>,
+    /// The whole card's memory in use at the time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vram_used_bytes: Option<u64>,
+    /// An NVIDIA GPU's architecture, such as `9.0`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compute_capability: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub driver_version: Option<String>,
 }

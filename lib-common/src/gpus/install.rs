@@ -1,0 +1,205 @@
+//! Finding the ROCm install, in any of the layouts that it ships in.
+
+use std::path::{Path, PathBuf};
+use std::{env, fmt};
+
+use anyhow::{Result, bail};
+
+use super::Sysroot;
+
+/// TheRock's packages link everything but `.info` from `core` into `/opt/rocm`.
+const VERSION_FILES: [&str; 6] = [
+    ".info/version",
+    "core/.info/version",
+    ".info/version-rocm",
+    ".info/version-dev",
+    ".info/version-libs",
+    "share/rocm/version",
+];
+const VERSION_HEADERS: [&str; 2] = ["include/rocm-core/rocm_version.h", "include/rocm_version.h"];
+
+/// An install without a version has one of these.
+const MARKERS: [&str; 9] = [
+    "bin/hipconfig",
+    "bin/hipcc",
+    "bin/rocminfo",
+    "lib/libhsa-runtime64.so.1",
+    "lib64/libhsa-runtime64.so.1",
+    "lib/x86_64-linux-gnu/libhsa-runtime64.so.1",
+    "lib/libamdhip64.so",
+    "include/hip",
+    "amdgcn",
+];
+const LLVM_FOLDERS: [&str; 2] = ["llvm", "lib/llvm"];
+
+/// Major, minor and patch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub [u64; 3]);
+
+impl Version {
+    /// Reads the start of `7.0.2-56`, `7.10.0a20251124` or `7.1`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let dotted = text.trim().split(|character: char| !character.is_ascii_digit() && character != '.').next()?;
+        let mut numbers = dotted.split('.').map(|number| number.parse().ok());
+        Some(Self([numbers.next()??, numbers.next()??, numbers.next().flatten().unwrap_or(0)]))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [major, minor, patch] = self.0;
+        write!(f, "{major}.{minor}.{patch}")
+    }
+}
+
+/// Paths are as this process finds them, so they include the sysroot. The folders listed exist.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RocmInstall {
+    /// The real path of the root.
+    pub path: PathBuf,
+    /// `ROCM_PATH`, `default`, `versioned`, `PATH`, `pip` or `system`.
+    pub source: &'static str,
+    pub version: Option<Version>,
+    pub version_text: Option<String>,
+    pub bin_dirs: Vec<PathBuf>,
+    pub lib_dirs: Vec<PathBuf>,
+    pub llvm_bin_dirs: Vec<PathBuf>,
+    pub llvm_lib_dirs: Vec<PathBuf>,
+}
+
+impl RocmInstall {
+    /// `Ok(None)` on a machine without ROCm, and an `Err` if `ROCM_PATH` names something else.
+    pub fn find(sysroot: &Sysroot) -> Result<Option<Self>> {
+        if let Some(named) = env::var_os("ROCM_PATH").filter(|named| !named.is_empty()) {
+            return Self::named(sysroot, Path::new(&named)).map(Some);
+        }
+        type Candidates = fn(&Sysroot) -> Vec<PathBuf>;
+        let sources: [(&'static str, Candidates); 5] = [
+            ("default", |_| vec!["/opt/rocm".into(), "/usr/local/rocm".into()]),
+            ("versioned", versioned_roots),
+            ("PATH", roots_in_path),
+            ("pip", pip_roots),
+            ("system", |_| vec!["/usr".into()]),
+        ];
+        Ok(sources.into_iter().find_map(|(source, candidates)| {
+            candidates(sysroot).iter().find_map(|root| Self::at(sysroot, root, source))
+        }))
+    }
+
+    fn named(sysroot: &Sysroot, named: &Path) -> Result<Self> {
+        let path = std::path::absolute(named)?;
+        let inside = sysroot.root().and_then(|root| path.strip_prefix(root).ok()).map(|rest| Path::new("/").join(rest));
+        let on_node = inside.is_some() || path.starts_with("/opt") || path.starts_with("/usr");
+        let path = inside.unwrap_or(path);
+        let this_machine = Sysroot::default();
+        let files = if on_node || sysroot.resolve(&path).is_some() { sysroot } else { &this_machine };
+        if let Some(install) = Self::at(files, &path, "ROCM_PATH") {
+            return Ok(install);
+        }
+        let fault = match files.resolve(&path) {
+            None => "does not exist",
+            Some(real) if !files.locate(&real).is_dir() => "is a file",
+            Some(_) => "holds no ROCm install (no .info/version, bin/hipcc or runtime library)",
+        };
+        let (named, looked_at) = (named.display(), files.locate(&path));
+        bail!(
+            "ROCM_PATH={named} is wrong: {} {fault}; set it to the root of a ROCm install, or unset it",
+            looked_at.display()
+        )
+    }
+
+    fn at(files: &Sysroot, root: &Path, source: &'static str) -> Option<Self> {
+        let root = files.resolve(root)?;
+        // Seen from outside a sysroot an absolute link leads astray, so only then is it resolved.
+        let folders = |names: &[String]| -> Vec<PathBuf> {
+            let folder = |name: &String| {
+                let (spelled, real) = (files.locate(root.join(name)), files.locate(files.resolve(root.join(name))?));
+                real.is_dir()
+                    .then(|| if spelled.canonicalize().is_ok_and(|path| path == real) { spelled } else { real })
+            };
+            names.iter().filter_map(folder).collect()
+        };
+        // A distribution's own LLVM is no sign of ROCm.
+        let llvm = |leaf: &str| match source {
+            "system" => Vec::new(),
+            _ => folders(&LLVM_FOLDERS.map(|llvm| format!("{llvm}/{leaf}"))),
+        };
+        let version_text = version_text(files, &root);
+        let install = Self {
+            path: files.locate(&root),
+            source,
+            version: version_text.as_deref().and_then(Version::parse),
+            version_text,
+            bin_dirs: folders(&["bin".to_owned()]),
+            lib_dirs: folders(&["lib".to_owned(), "lib64".to_owned()]),
+            llvm_bin_dirs: llvm("bin"),
+            llvm_lib_dirs: llvm("lib"),
+        };
+        let has = |names: &[&str]| names.iter().any(|name| files.resolve(root.join(name)).is_some());
+        let has_llvm = !install.llvm_bin_dirs.is_empty() || !install.llvm_lib_dirs.is_empty();
+        (install.version.is_some() || has_llvm || has(&VERSION_FILES) || has(&MARKERS)).then_some(install)
+    }
+}
+
+fn version_text(files: &Sysroot, root: &Path) -> Option<String> {
+    let from_file = |name: &&str| Some(files.read_resolved(root.join(name))?.trim().lines().next()?.trim().to_owned());
+    let from_header = |name: &&str| {
+        let header = files.read_resolved(root.join(name))?;
+        let number = |part: &str| {
+            let name = format!("ROCM_VERSION_{part}");
+            header
+                .lines()
+                .find_map(|line| line.strip_prefix("#define")?.trim().strip_prefix(&name)?.trim().parse().ok())
+        };
+        Some(Version([number("MAJOR")?, number("MINOR")?, number("PATCH")?]).to_string())
+    };
+    // Where `bin` is a link into a versioned tree, that tree knows its version.
+    let behind_bin = || Some(files.read_resolved(root.join("bin/../.info/version"))?.trim().to_owned());
+    (VERSION_FILES.iter().filter_map(from_file))
+        .chain(VERSION_HEADERS.iter().filter_map(from_header))
+        .chain(std::iter::once_with(behind_bin).flatten())
+        .find(|text| Version::parse(text).is_some())
+}
+
+/// The entries of `folder` that are `prefix` and a version, each with that version.
+fn versioned(files: &Sysroot, folder: &Path, prefix: &str) -> Vec<(Version, PathBuf)> {
+    let names = files.resolve(folder).and_then(|folder| files.list(folder).ok()).unwrap_or_default();
+    names.iter().filter_map(|name| Some((Version::parse(name.strip_prefix(prefix)?)?, folder.join(name)))).collect()
+}
+
+fn newest_first(mut entries: Vec<(Version, PathBuf)>) -> Vec<PathBuf> {
+    entries.sort();
+    entries.into_iter().rev().map(|(_, path)| path).collect()
+}
+
+fn versioned_roots(files: &Sysroot) -> Vec<PathBuf> {
+    let places = [("/opt", "rocm-"), ("/opt/rocm", "core-"), ("/usr/local", "rocm-")];
+    newest_first(places.iter().flat_map(|(folder, prefix)| versioned(files, Path::new(folder), prefix)).collect())
+}
+
+fn path_folders() -> Vec<PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute()).collect()
+}
+
+/// A tarball may be anywhere, and is known by its programs. pip's launchers have no `.info` above them.
+fn roots_in_path(files: &Sysroot) -> Vec<PathBuf> {
+    let root = |program: PathBuf| Some(files.resolve(program)?.ancestors().nth(2)?.to_owned());
+    (path_folders().into_iter())
+        .flat_map(|folder| ["hipconfig", "hipcc", "rocminfo"].map(|name| folder.join(name)))
+        .filter_map(root)
+        .filter(|root| files.resolve(root.join(".info")).is_some())
+        .collect()
+}
+
+fn pip_roots(files: &Sysroot) -> Vec<PathBuf> {
+    let mut prefixes: Vec<PathBuf> =
+        ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(env::var_os).map(PathBuf::from).collect();
+    let launchers = path_folders().into_iter().filter(|folder| files.resolve(folder.join("rocm-sdk")).is_some());
+    prefixes.extend(launchers.filter_map(|folder| folder.parent().map(Path::to_owned)));
+    prefixes.extend(env::var_os("HOME").map(|home| Path::new(&home).join(".local")));
+    prefixes.extend(["/usr/local", "/usr"].map(PathBuf::from));
+    (prefixes.iter().flat_map(|prefix| newest_first(versioned(files, &prefix.join("lib"), "python"))))
+        .flat_map(|python| ["site-packages", "dist-packages"].map(|packages| python.join(packages)))
+        .flat_map(|packages| ["_rocm_sdk_devel", "_rocm_sdk_core"].map(|wheel| packages.join(wheel)))
+        .collect()
+}

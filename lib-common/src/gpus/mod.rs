@@ -1,0 +1,127 @@
+//! A node's GPUs as the runtime sees them, and its ROCm install.
+
+mod devices;
+mod families;
+mod install;
+mod kfd;
+mod masks;
+mod nvidia;
+mod overrides;
+mod rocminfo;
+mod sysroot;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::env;
+use std::time::Duration;
+
+pub use self::families::known_families;
+pub use self::install::{RocmInstall, Version};
+pub use self::sysroot::{SAVED_ERRORS, Seen, Sysroot, SysrootArgs, within};
+use crate::records::{Finding, Gpu};
+
+pub const AMD: &str = "amd";
+pub const NVIDIA: &str = "nvidia";
+
+/// The GPUs in the runtime's order, AMD's first. The findings are warnings: each names a cure.
+#[derive(Clone, Debug, Default)]
+pub struct Discovery {
+    pub gpus: Vec<Gpu>,
+    pub findings: Vec<Finding>,
+}
+
+impl Discovery {
+    fn warn(&mut self, code: &str, message: impl Into<String>) {
+        self.findings.push(Finding::warning(code, message));
+    }
+}
+
+/// The GPUs under `sysroot`, numbered by this process's masks.
+pub fn discover(sysroot: &Sysroot) -> Discovery {
+    Probe::new(sysroot).run()
+}
+
+/// [`discover`] with choices.
+pub struct Probe<'a> {
+    pub sysroot: &'a Sysroot,
+    /// The environment variables that decide what the runtime shows.
+    pub variables: BTreeMap<String, String>,
+    /// How long a device, `rocminfo` or `nvidia-smi` may take to answer.
+    pub time_limit: Duration,
+    /// Leaves out memory sizes, driver ids and NVIDIA's GPUs, which have no gfx name.
+    pub gfx_only: bool,
+}
+
+impl<'a> Probe<'a> {
+    pub fn new(sysroot: &'a Sysroot) -> Self {
+        let matters = |name: &str| {
+            [masks::ROCR, masks::HIP, masks::CUDA, "HIP_PLATFORM"].contains(&name)
+                || name.starts_with(overrides::VARIABLE)
+        };
+        let variables = env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.to_string_lossy().into_owned())))
+            .filter(|(name, _)| matters(name))
+            .collect();
+        Self { sysroot, variables, time_limit: Duration::from_secs(30), gfx_only: false }
+    }
+
+    pub fn run(&self) -> Discovery {
+        let mut amd = Discovery::default();
+        if !kfd::read(self, &mut amd) {
+            rocminfo::ask(self, &mut amd);
+        }
+        self.finish_amd(&mut amd);
+        if self.gfx_only { amd } else { self.on_one_platform(amd, nvidia::ask(self)) }
+    }
+
+    /// The GPUs in a saved output of `rocminfo`; `None` if the text is something else.
+    pub fn read_rocminfo(&self, text: &str) -> Option<Discovery> {
+        let mut found = rocminfo::parse(text)?;
+        self.finish_amd(&mut found);
+        Some(found)
+    }
+
+    fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str)
+    }
+
+    fn finish_amd(&self, found: &mut Discovery) {
+        let mut cards: BTreeMap<String, BTreeSet<u32>> = BTreeMap::new();
+        for gpu in &found.gpus {
+            if let Some(pci) = &gpu.pci {
+                cards.entry(pci.clone()).or_default().insert(gpu.partition);
+            }
+        }
+        for gpu in &mut found.gpus {
+            gpu.partitions = gpu.pci.as_ref().map(|pci| cards[pci].len() as u32);
+            families::classify(gpu);
+        }
+        masks::apply_amd(self, found);
+    }
+
+    /// A HIP program is built for one vendor, so the other vendor's GPUs are hidden from it.
+    fn on_one_platform(&self, mut amd: Discovery, mut nvidia: Discovery) -> Discovery {
+        let usable = |found: &Discovery| found.gpus.iter().any(|gpu| gpu.index.is_some());
+        if usable(&amd) && usable(&nvidia) {
+            let platform = self.variable("HIP_PLATFORM");
+            let other = if matches!(platform, Some(NVIDIA | "nvcc")) { &mut amd } else { &mut nvidia };
+            other.gpus.iter_mut().for_each(|gpu| gpu.hip_index = None);
+            other.findings.clear();
+            if platform.is_none() {
+                other.warn(
+                    "mixed-vendors",
+                    "this node has AMD and NVIDIA GPUs, and AMD's are used; set HIP_PLATFORM to amd or nvidia to choose",
+                );
+            }
+        }
+        amd.gpus.append(&mut nvidia.gpus);
+        amd.findings.append(&mut nvidia.findings);
+        amd
+    }
+}
+
+/// The card's address and the partition's number, which the driver packs into one location.
+fn card_and_partition(domain: u64, location: u64) -> (String, u32) {
+    let card = format!("{domain:04x}:{:02x}:{:02x}.0", (location >> 8) & 0xff, (location >> 3) & 0x1f);
+    let high = (location >> 28) & 0xf;
+    (card, if high == 0 { location & 7 } else { high } as u32)
+}
