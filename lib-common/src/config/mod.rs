@@ -18,7 +18,7 @@ pub use self::coverage::CoverageConfig;
 pub use self::detect::DetectConfig;
 pub use self::labels::LabelsConfig;
 pub use self::report::ReportConfig;
-pub use self::run::RunConfig;
+pub use self::run::{GpuCount, GpuRule, RunConfig};
 pub use self::selection::{AffectedConfig, ExcludeConfig};
 use crate::text;
 

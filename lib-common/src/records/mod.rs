@@ -25,7 +25,7 @@ pub use node::{Gpu, Node};
 
 pub use reach::{FamilyCoverage, LineGroup, TestIndex, TestMap};
 
-pub use result::{Attempt, CoverageData, Run, Shard, TestResult, TestStatus};
+pub use result::{Attempt, CoverageData, GpuFault, Lease, LeaseState, Run, Shard, TestResult, TestStatus};
 
 pub use test::Test;
 
@@ -63,6 +63,7 @@ records! {
     Run = "run",
     TestResult = "result",
     CoverageData = "coverage-data",
+    Lease = "lease",
     CoverageOrigin = "coverage-origin",
     Coverage = "coverage",
     CoverageTotal = "coverage-total",

@@ -105,6 +105,58 @@ pub struct TestResult {
     pub earlier_attempts: Vec<Attempt>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub labels: Vec<String>,
+    /// The program and its arguments; empty if ctest could not find the program.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
+    /// The folder that it runs in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub directory: Option<String>,
+    /// Its exit code, or 128 plus the signal. ctest does not tell it, so it needs Linux 6.15 or newer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    /// What the GPU runtime reported in the output of the last attempt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpu_fault: Option<GpuFault>,
+    /// Counters were being collected, and the test died before it could write its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub counters_lost: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum GpuFault {
+    Hang,
+    MemoryFault,
+    EccError,
+}
+
+/// One GPU's lease, or one place in the queue for GPUs, as `gpu-run --status` found it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Lease {
+    pub state: LeaseState,
+    /// The GPU's name in the lock folder: its PCI address and partition. Null for a waiter.
+    pub name: Option<String>,
+    /// The GPU's `index`, if this job can open it.
+    pub gpu: Option<u32>,
+    /// How many GPUs a waiter needs.
+    pub needs: Option<usize>,
+    pub user: Option<String>,
+    pub hostname: Option<String>,
+    /// As the holder sees it, which in a container is not the host's number.
+    pub pid: Option<u32>,
+    pub command: Option<String>,
+    /// When it began to hold or to wait, in seconds since 1970.
+    pub since: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum LeaseState {
+    #[default]
+    Free,
+    Held,
+    Waiting,
 }
 
 /// A try at a test that was followed by another.
@@ -144,4 +196,6 @@ impl CoverageData {
     pub const LLVM_FOLDER: &str = "llvm";
     pub const PYTHON_FOLDER: &str = "python";
     pub const SCRATCH_MARKER: &str = ".gpu-run-scratch";
+    /// Lies at the top of each run's output folder, which a search for counters must not enter.
+    pub const RUN_MARKER: &str = ".gpu-run-output";
 }
