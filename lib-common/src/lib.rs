@@ -16,6 +16,7 @@ pub mod stream;
 pub mod terminal;
 pub mod text;
 mod tool;
+pub mod workflow;
 
 pub use stage::{Flow, Intake, Stage};
 pub use status::{Status, UsageError, usage_error};

@@ -1,16 +1,28 @@
-//! The `ctest-label-verify` program.
+//! The `ctest-label-verify` program: lists a build's tests once, gives each its suite and checks them.
 
+mod cli;
+mod findings;
+mod names;
+mod places;
+mod policy;
+mod rules;
+mod summary;
+
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use lib_common::cli::CommonArgs;
+use anyhow::Result;
+use lib_common::cli::{CommonArgs, reads_stdin};
 use lib_common::config::Config;
-use lib_common::{Stage, Tool};
+use lib_common::ctest::{BuildTree, Ctest, Exclusions, ListedTest, Suites, families_of};
+use lib_common::records::{Finding, Gpu, Test};
+use lib_common::{Flow, Stage, Status, Tool};
 
-#[derive(clap::Parser)]
-#[command(name = "ctest-label-verify", version)]
-struct Cli {
-    #[command(flatten)]
-    common: CommonArgs,
+use crate::cli::Cli;
+use crate::policy::Policy;
+
+pub fn main() -> ExitCode {
+    lib_common::run_tool::<Cli>()
 }
 
 impl Tool for Cli {
@@ -19,15 +31,88 @@ impl Tool for Cli {
     }
 
     fn reads_stdin(&self) -> bool {
-        true
+        reads_stdin(&self.operands)
     }
 
-    fn run(self, stage: &Stage, _config: Config) -> anyhow::Result<()> {
-        stage.read_stdin(|_| Ok(lib_common::Flow::Pass))?;
+    fn run(self, stage: &Stage, config: Config) -> Result<()> {
+        let mut upstream = Upstream { build_dir: self.build_dir()?, config: self.build_config.clone(), gpus: vec![] };
+        let policy = Policy::resolve(&self, &config)?;
+        if self.reads_stdin() {
+            upstream.read(stage)?;
+        }
+        let families = if self.families.is_empty() { families_of(&upstream.gpus) } else { self.families.clone() };
+        let tree =
+            BuildTree::open(upstream.build_dir.as_deref().unwrap_or(Path::new(".")), upstream.config.as_deref())?;
+        let mut tests = Ctest::find(&tree)?.list(&tree)?.tests;
+        places::locate_discovered(&mut tests, &tree);
+
+        let exclusions = policy.exclusions.on(&families);
+        let records: Vec<Test> = tests.iter().map(|test| record(test, &tree, &policy.suites, &exclusions)).collect();
+        stage.emit_all(&records);
+
+        let mut verdict = findings::Verdict::default();
+        if !tests.is_empty() {
+            verdict = findings::judge(rules::check(&tests, &tree, &policy), &policy);
+        }
+        findings::report(stage, &verdict.findings, self.verbose, self.common.quiet);
+        if tests.iter().all(rules::is_placeholder) {
+            let finding = no_tests(&tree, tests.is_empty());
+            findings::annotate(&finding);
+            stage.fail(Status::BAD_INPUT, finding);
+        }
+        summary::show(stage, &records, &policy.suites, &verdict, self.verbose);
         Ok(())
     }
 }
 
-pub fn main() -> ExitCode {
-    lib_common::run_tool::<Cli>()
+/// What the command line leaves to the stream.
+struct Upstream {
+    build_dir: Option<PathBuf>,
+    config: Option<String>,
+    gpus: Vec<Gpu>,
+}
+
+impl Upstream {
+    /// Earlier `test` records of the same build give way to the new listing, so none is there twice.
+    fn read(&mut self, stage: &Stage) -> Result<()> {
+        let mut listed_dir = self.build_dir.as_ref().map(|dir| dir.canonicalize().unwrap_or_else(|_| dir.clone()));
+        stage.read_stdin(|entry| {
+            self.gpus.extend(entry.get::<Gpu>()?);
+            let Some(test) = entry.get::<Test>()?.filter(|test| !test.build_dir.is_empty()) else {
+                return Ok(Flow::Pass);
+            };
+            let dir = PathBuf::from(test.build_dir);
+            if *listed_dir.get_or_insert_with(|| dir.clone()) != dir {
+                return Ok(Flow::Pass);
+            }
+            self.build_dir.get_or_insert(dir);
+            self.config = self.config.take().or(test.config);
+            Ok(Flow::Fold)
+        })?;
+        Ok(())
+    }
+}
+
+fn record(test: &ListedTest, tree: &BuildTree, suites: &Suites, exclusions: &Exclusions) -> Test {
+    Test {
+        name: test.name.clone(),
+        build_dir: tree.dir().display().to_string(),
+        labels: test.labels.clone(),
+        suite: suites.suite_of(&test.labels).map(str::to_owned),
+        disabled: test.disabled,
+        config: tree.config().map(str::to_owned),
+        number: Some(test.number),
+        excluded: exclusions.reason(&test.name, &test.labels),
+        file: test.place.as_ref().map(|place| place.file.display().to_string()),
+        line: test.place.as_ref().map(|place| place.line),
+    }
+}
+
+fn no_tests(tree: &BuildTree, is_empty: bool) -> Finding {
+    let cure = if is_empty {
+        "configure it with the project's testing option on, and check -C if its tests have CONFIGURATIONS"
+    } else {
+        "they are all discovered from programs, so build it first"
+    };
+    Finding::error("no-tests", format!("{} has no tests; {cure}", tree.dir().display()))
 }

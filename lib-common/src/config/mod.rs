@@ -6,6 +6,7 @@ mod labels;
 mod report;
 mod run;
 mod selection;
+mod texts;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -16,10 +17,11 @@ use serde::de::DeserializeOwned;
 
 pub use self::coverage::CoverageConfig;
 pub use self::detect::DetectConfig;
-pub use self::labels::LabelsConfig;
+pub use self::labels::{LabelRule, LabelsConfig, RuleLevel};
 pub use self::report::ReportConfig;
 pub use self::run::{GpuCount, GpuRule, RunConfig};
 pub use self::selection::{AffectedConfig, ExcludeConfig};
+pub use self::texts::Texts;
 use crate::text;
 
 const DEFAULT_FILE: &str = "rocm-ci.toml";

@@ -63,7 +63,7 @@ impl Exclusions {
             for (key, subject, patterns) in
                 [("tests", Subject::Name, &table.tests), ("labels", Subject::Label, &table.labels)]
             {
-                for pattern in patterns {
+                for pattern in &patterns.0 {
                     exclusions
                         .add(family, subject, pattern, format!("exclude.{family}.{key}"), table.reason.clone())
                         .with_context(|| config.file.clone().unwrap_or_default().display().to_string())?;

@@ -1,0 +1,101 @@
+//! Names, DEPENDS and fixtures. ctest ignores a dependency that leads nowhere, without a word.
+
+use std::collections::{BTreeSet, HashMap};
+
+use lib_common::config::LabelRule;
+use lib_common::ctest::ListedTest;
+
+use super::{Breach, cycles, is_placeholder};
+use crate::names::Speller;
+
+const CYCLE_NAMES_SHOWN: usize = 10;
+
+pub fn check(tests: &[ListedTest]) -> Vec<Breach> {
+    // ctest, too, takes a name to mean the first test that has it.
+    let mut by_name: HashMap<&str, usize> = HashMap::with_capacity(tests.len());
+    let mut breaches = Vec::new();
+    for (index, test) in tests.iter().enumerate() {
+        let first = *by_name.entry(&test.name).or_insert(index);
+        if first != index {
+            breaches.push(duplicate(test, &tests[first]));
+        }
+    }
+    let unbuilt_hint =
+        if tests.iter().any(is_placeholder) { ", or build first if it is a discovered test" } else { "" };
+    breaches.extend(depends(tests, &by_name, unbuilt_hint));
+    breaches.extend(fixtures(tests, unbuilt_hint));
+
+    let indices = |test: &ListedTest| test.depends.iter().filter_map(|name| by_name.get(&**name).copied()).collect();
+    let edges: Vec<Vec<usize>> = tests.iter().map(indices).collect();
+    breaches.extend(cycles::find(&edges).iter().map(|members| cycle(tests, members)));
+    breaches
+}
+
+fn duplicate(test: &ListedTest, first: &ListedTest) -> Breach {
+    let other = match &first.place {
+        Some(place) => format!("the test at {}:{}", place.file.display(), place.line),
+        None => format!("test number {}", first.number),
+    };
+    let complaint = format!("has the name of {other}, so ctest mixes up their properties; rename one");
+    Breach::by(test, LabelRule::DuplicateName, complaint)
+}
+
+fn depends(tests: &[ListedTest], by_name: &HashMap<&str, usize>, unbuilt_hint: &str) -> Vec<Breach> {
+    let mut speller = Speller::new(tests.iter().map(|test| test.name.as_str()));
+    let mut breaches = Vec::new();
+    for test in tests {
+        for name in distinct(&test.depends) {
+            match by_name.get(name).map(|index| &tests[*index]) {
+                None => {
+                    let meant = speller.meant(name).filter(|meant| *meant != test.name);
+                    let hint = if meant.is_some() { speller.hint(name) } else { String::new() };
+                    let complaint = format!(
+                        "depends on `{name}`, which is no test{hint}, so under -j it starts too early; \
+                         correct its DEPENDS{unbuilt_hint}"
+                    );
+                    breaches.push(Breach::by(test, LabelRule::DanglingDepends, complaint));
+                }
+                // A cleanup test only waits for its fixture's users, and needs none of them.
+                Some(needed) if needed.disabled && !test.disabled && test.fixtures_cleanup.is_empty() => {
+                    let complaint =
+                        format!("needs `{name}`, which is disabled, and runs without it; enable or disable both");
+                    breaches.push(Breach::by(test, LabelRule::DisabledDependency, complaint));
+                }
+                Some(_) => {}
+            }
+        }
+    }
+    breaches
+}
+
+fn fixtures(tests: &[ListedTest], unbuilt_hint: &str) -> Vec<Breach> {
+    // CMake allows a fixture that has only a cleanup.
+    let provided = tests.iter().flat_map(|test| test.fixtures_setup.iter().chain(&test.fixtures_cleanup));
+    let known: BTreeSet<&str> = provided.map(String::as_str).collect();
+    let mut speller = Speller::new(known.iter().copied());
+    let mut breaches = Vec::new();
+    for test in tests {
+        for fixture in distinct(&test.fixtures_required).difference(&known) {
+            let complaint = format!(
+                "requires the fixture `{fixture}`, which no test sets up{}; \
+                 correct the name or give a test that FIXTURES_SETUP{unbuilt_hint}",
+                speller.hint(fixture)
+            );
+            breaches.push(Breach::by(test, LabelRule::MissingFixture, complaint));
+        }
+    }
+    breaches
+}
+
+fn distinct(names: &[String]) -> BTreeSet<&str> {
+    names.iter().map(String::as_str).filter(|name| !name.is_empty()).collect()
+}
+
+fn cycle(tests: &[ListedTest], members: &[usize]) -> Breach {
+    let first = &tests[members[0]];
+    let mut names: Vec<&str> = members.iter().take(CYCLE_NAMES_SHOWN).map(|index| &*tests[*index].name).collect();
+    names.extend((members.len() > CYCLE_NAMES_SHOWN).then_some("..."));
+    names.push(&first.name);
+    let complaint = format!("waits for itself ({}), so ctest will not run it; remove one link", names.join(" -> "));
+    Breach::by(first, LabelRule::DependencyCycle, complaint)
+}

@@ -1,0 +1,50 @@
+//! What would go wrong when a test runs: no program, no time limit, a GPU of its own choosing.
+
+use lib_common::config::LabelRule;
+use lib_common::ctest::{BuildTree, ListedTest};
+
+use super::{Breach, is_placeholder};
+
+const GPU_MASKS: [&str; 4] =
+    ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"];
+
+pub fn check(tests: &[ListedTest], tree: &BuildTree) -> Vec<Breach> {
+    let mut breaches = Vec::new();
+    for test in tests.iter().filter(|test| !test.disabled) {
+        if is_placeholder(test) {
+            let complaint = "stands for tests that are discovered from a program which is not built, \
+                             so they were not checked; build it first";
+            breaches.push(Breach::by(test, LabelRule::NotBuilt, complaint));
+            continue;
+        }
+        if test.command.is_none() {
+            let complaint = format!(
+                "has a program that ctest cannot find; build {}, or correct its COMMAND",
+                tree.config().map_or_else(|| "it".to_owned(), |config| format!("it in {config}"))
+            );
+            breaches.push(Breach::by(test, LabelRule::NotBuilt, complaint));
+        }
+        if test.timeout.is_none_or(|seconds| seconds <= 0.0) {
+            let complaint = "has no timeout, so a hang blocks its GPU; set its TIMEOUT property";
+            breaches.push(Breach::by(test, LabelRule::NoTimeout, complaint));
+        }
+        if let Some(setting) = pinned_mask(test) {
+            let complaint = format!(
+                "sets {setting} itself, which may be another test's GPU; remove that, and ask for GPUs \
+                 with RESOURCE_GROUPS or let gpu-run choose"
+            );
+            breaches.push(Breach::by(test, LabelRule::PinnedGpu, complaint));
+        }
+    }
+    breaches
+}
+
+/// In the test's environment, or in a command such as `cmake -E env HIP_VISIBLE_DEVICES=0 ...`.
+fn pinned_mask(test: &ListedTest) -> Option<&str> {
+    let words = test.command.iter().flatten().flat_map(|argument| argument.split([' ', '\t', '\n', ';']));
+    let settings = test.environment.iter().chain(&test.environment_modification).map(String::as_str);
+    let sets_mask = |setting: &&str| {
+        setting.split_once('=').is_some_and(|(name, value)| GPU_MASKS.contains(&name) && !value.starts_with("reset:"))
+    };
+    settings.chain(words).find(sets_mask)
+}
