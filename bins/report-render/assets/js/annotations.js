@@ -1,0 +1,83 @@
+// What is known about each line of one file, and the box that shows it on a click.
+
+const LINE_STATES = {
+  hit: { tone: "good", mark: "✓", label: "ran" },
+  partial: { tone: "fair", mark: "◐", label: "branch not taken" },
+  missed: { tone: "poor", mark: "✗", label: "never ran" },
+  unmeasured: { tone: "info", mark: "◇", label: "GPU code, unmeasured" },
+};
+
+function annotate(file, chunk, suite) {
+  const coverage = chunk.suites[suite.index];
+  const counts = new Map(coverage.lines);
+  const branches = new Map(coverage.branches.map(([line, hit, found]) => [line, [hit, found]]));
+  const unmeasured = spansOf(coverage.unmeasured);
+  const changed = report.patch?.files.find(({ path }) => path === file.path);
+  const lost = report.lost.find((entry) => entry.path === file.path && entry.suite === suite.name);
+  const stateOf = (line) => {
+    if (!counts.has(line)) return inSpans(unmeasured, line) ? "unmeasured" : null;
+    if (counts.get(line) === 0) return "missed";
+    return branches.has(line) && missedOf(branches.get(line)) > 0 ? "partial" : "hit";
+  };
+  return {
+    coverage,
+    counts,
+    branches,
+    unmeasured,
+    stateOf,
+    changed: [...spansOf(changed?.covered), ...spansOf(changed?.missed)].sort((a, b) => a[0] - b[0]),
+    lost: spansOf(lost?.lines),
+    families: chunk.families.map(({ family, hit, only }) => ({ family, hit: spansOf(hit), only: spansOf(only) })),
+  };
+}
+
+/** The names of the tests that ran a line, in every suite. */
+function testsOfLine(chunk, line) {
+  const names = new Set();
+  for (const [index, lines, tests] of chunk.testGroups) {
+    if (!inSpans(spansOf(lines), line)) continue;
+    const spans = spansOf(tests);
+    report.testIndexes[index].forEach((name, number) => inSpans(spans, number) && names.add(name));
+  }
+  return [...names].sort(compareText);
+}
+
+function lineDetail(chunk, notes, line) {
+  const part = (title, ...content) => el("div", el("h3", title), content);
+  const marked = (count, text) => [el(`b.toned.${count === 0 ? "poor" : "good"}`, count === 0 ? "✗ " : "✓ "), text];
+
+  const inSuites = report.suites
+    .map(({ name, index }) => [name, chunk.suites[index]?.lines.find(([number]) => number === line)?.[1]])
+    .filter(([, count]) => count !== undefined);
+  const runs = chips(inSuites, ([name, count]) => marked(count, `${name}: ${exactCount(count)}`));
+
+  const tally = notes.branches.get(line);
+  const copies = notes.coverage.branchCounts.filter(([number]) => number === line);
+  const taken = ([, counts]) => chips([...counts.entries()], ([index, count]) => marked(count, `#${index}: ${exactCount(count)}`));
+
+  const ranOn = (family) => notes.families.some((entry) => entry.family === family && inSpans(entry.hit, line));
+  const families = report.families.filter(({ lines }) => lines > 0);
+
+  return el(
+    "div.line-detail.stack",
+    { role: "region", "aria-label": `Line ${line}` },
+    part(`Times that line ${line} ran`, runs),
+    tally && part(`${tally[0]} of ${tally[1]} branches taken`, copies.map(taken)),
+    families.length > 1 && part("GPU families", chips(families, ({ name }) => marked(Number(ranOn(name)), name))),
+    lineTests(chunk, line, part),
+  );
+}
+
+function lineTests(chunk, line, part) {
+  if (report.testIndexes.length === 0) {
+    return el("p.muted", "To see which tests run a line, measure with ", el("code", "gpu-run --coverage=test"), ".");
+  }
+  const names = testsOfLine(chunk, line);
+  const link = (name) => {
+    const tests = testsByName.get(name);
+    if (!tests) return name;
+    return [tests.some(isFailure) && el("b.toned.poor", "✗ "), el("a", { href: testHref(tests[0]) }, name)];
+  };
+  if (names.length === 0) return el("p.line-tests", "No test is recorded for this line.");
+  return el("div.line-tests", part(`Run by ${counted(names.length, "test")}`, chips(names, link)));
+}

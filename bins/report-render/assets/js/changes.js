@@ -1,0 +1,90 @@
+// The diff with its coverage, and what changed against the baseline.
+
+const MAX_OPEN_DIFFS = 20;
+
+function changesView({ suite }) {
+  return [el("h1.unseen", "Changes"), report.patch && patchSection(report.patch), report.baseline && baselineSection(suite)];
+}
+
+function patchSection({ note, lines, files }) {
+  if (note) return [banner("plain", "Changed lines", note), diffList(files)];
+  const text = `${exactCount(lines[0])} of ${counted(lines[1], "changed line")} ran, in all suites together.`;
+  return [banner(toneOf(lines), percentText(lines), text), diffList(files)];
+}
+
+function diffList(files) {
+  const missed = (file) => spanLength(spansOf(file.missed));
+  const sorted = [...files].sort((a, b) => missed(b) - missed(a));
+  const entry = (file) => {
+    const hit = spanLength(spansOf(file.covered));
+    const body = el("div");
+    const ontoggle = () => body.hasChildNodes() || fillFromChunk(body, file.chunk, (hunks) => diffListing(file, hunks));
+    const summary = el(
+      "summary.head.wraps",
+      el("b", file.oldPath && `${file.oldPath} → `, fileLink(file.path)),
+      " ",
+      missed(file) > 0 && el("span.pill.poor", `✗ ${exactCount(missed(file))} missed`),
+      " ",
+      hit > 0 && el("span.pill.good", `✓ ${exactCount(hit)} ran`),
+    );
+    return el("details.panel", { ontoggle, open: sorted.indexOf(file) < MAX_OPEN_DIFFS ? "" : null }, summary, body);
+  };
+  const list = el("div.stack");
+  return files.length > 0 && [list, paged(list, sorted, entry)];
+}
+
+function diffListing(file, hunks) {
+  if (hunks.length === 0) return el("div.padded", file.missed ? ["Missed lines", lineLinks(file.path, file.missed)] : "No changed line was missed.");
+  const [covered, missed] = [spansOf(file.covered), spansOf(file.missed)];
+  const rows = hunks.flatMap((hunk) => {
+    const code = highlight(file.path, hunk.lines.map((line) => line.slice(1).replace(/[\r\n]/g, "")).join("\n"));
+    let [before, after] = [hunk.old_start, hunk.new_start];
+    const lines = hunk.lines.map(([sign], index) => ({
+      sign,
+      tokens: code[index],
+      before: sign === "+" ? null : before++,
+      after: sign === "-" ? null : after++,
+    }));
+    return [{ hunk }, ...lines];
+  });
+  const buildRow = ({ hunk, sign, tokens, before, after }) => {
+    if (hunk) return el("div.hunk", `@@ -${hunk.old_start} +${hunk.new_start} @@`);
+    const state = sign !== "+" ? null : inSpans(missed, after) ? LINE_STATES.missed : inSpans(covered, after) ? LINE_STATES.hit : null;
+    return el(
+      `div.line.${state?.tone ?? ""}.${{ "+": "added", "-": "removed" }[sign] ?? ""}`,
+      el("span.number", before),
+      el("span.number", after !== null && fileLink(file.path, after, after)),
+      el("span.mark", state && { title: state.label, role: "img", "aria-label": state.label }, state?.mark),
+      el("span", sign),
+      el("code", tokenNodes(tokens)),
+    );
+  };
+  const listing = el("div.listing.diff");
+  const more = paged(listing, rows, buildRow, { onScroll: true });
+  // One stop per line would make the Tab key useless here; the file's name leads to the same lines.
+  for (const link of listing.querySelectorAll("a")) link.tabIndex = -1;
+  return [listing, more];
+}
+
+function baselineSection(suite) {
+  if (!report.baseline.found) return banner("info", "No baseline", `${report.baseline.file} does not exist, so nothing is compared.`);
+  const lost = report.lost.filter((entry) => entry.suite === suite.name);
+  const lostColumns = [
+    { title: "File", style: "wraps", cell: (entry) => fileLink(entry.path) },
+    { title: "Lines", cell: (entry) => lineLinks(entry.path, entry.lines) },
+  ];
+  const changed = filesOf(suite)
+    .map((file) => leafOf(file, suite))
+    .filter((row) => row.base !== undefined)
+    .concat(report.gone.filter((entry) => entry.suite === suite.name));
+  const columns = [
+    { title: "File", style: "grows", key: (row) => row.path, cell: (row) => (row.totals ? fileLink(row.path) : [row.path, aside("gone")]) },
+    { title: "Baseline", style: "numeric", cell: (row) => ratio((row.base ?? NO_TOTALS)[0], { bar: false }) },
+    ...metricColumns((row) => row.totals, (has) => changed.some(has), (row) => row.base).slice(0, 2),
+  ];
+  const commits = report.baseline.commit && aside([report.baseline.commit, report.commit ?? "now"].map((id) => id.slice(0, 10)).join(" → "));
+  return [
+    lost.length > 0 && panel("Lines outside the diff that no longer run", listTable(lostColumns, lost, { first: 20 })),
+    panel(["Against the baseline", commits], listTable(columns, changed, { sort: "change", empty: "No file's figures changed." })),
+  ];
+}

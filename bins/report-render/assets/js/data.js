@@ -1,0 +1,91 @@
+// The report's data: a summary in the page, and chunks that are loaded on demand.
+
+const report = JSON.parse(document.getElementById("data").textContent);
+const filesByPath = new Map(report.files.map((file) => [file.path, file]));
+const testsByName = groupBy(report.tests, (test) => test.name);
+const ALL_SUITE = "all";
+
+const chunks = new Map();
+const chunkRequests = new Map();
+window.reportChunk = (name, content) => chunks.set(name, content);
+
+/** Chunks are scripts because a page on file:// may not fetch. */
+function loadChunk(name) {
+  if (!chunkRequests.has(name)) {
+    const src = `${report.dataFolder}/${name}.js`;
+    const request = new Promise((resolve, reject) => {
+      const settle = () => {
+        if (chunks.has(name)) resolve(chunks.get(name));
+        else reject(new Error(`Cannot load ${src}. Keep the folder ${report.dataFolder} beside this page.`));
+      };
+      document.head.append(el("script", { src, onload: settle, onerror: settle }));
+    });
+    chunkRequests.set(name, request);
+  }
+  return chunkRequests.get(name);
+}
+
+/** Fills `target` with what `build` makes of a chunk, or with the reason why it could not be loaded. */
+function fillFromChunk(target, name, build) {
+  fill(target, el("p.empty.loading", "Loading…"));
+  return loadChunk(name).then(
+    (chunk) => fill(target, build(chunk)),
+    (error) => fill(target, banner("poor", "✗ Missing", error.message)),
+  );
+}
+
+/** `"3-5,9"` as `[[3, 5], [9, 9]]`. */
+function spansOf(ranges) {
+  return (ranges ? ranges.split(",") : []).map((part) => {
+    const [first, last = first] = part.split("-").map(Number);
+    return [first, last];
+  });
+}
+
+function inSpans(spans, number) {
+  let [low, high] = [0, spans.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (spans[middle][1] < number) low = middle + 1;
+    else high = middle;
+  }
+  return low < spans.length && spans[low][0] <= number;
+}
+
+function spanLength(spans) {
+  return spans.reduce((sum, [first, last]) => sum + last - first + 1, 0);
+}
+
+// A tally is `[hit, found]`, and totals are the tallies of these three.
+const METRICS = ["Lines", "Branches", "Functions"];
+const NO_TOTALS = METRICS.map(() => [0, 0]);
+const percentOf = ([hit, found]) => (found ? (hit * 100) / found : null);
+const missedOf = ([hit, found]) => Math.max(found - hit, 0);
+const addTotals = (a, b) => a.map(([hit, found], metric) => [hit + b[metric][0], found + b[metric][1]]);
+
+const STATUSES = {
+  failed: ["poor", "✗"],
+  crashed: ["poor", "✗"],
+  timeout: ["poor", "✗"],
+  "not-run": ["poor", "✗"],
+  flaky: ["fair", "↻"],
+  passed: ["good", "✓"],
+  skipped: ["plain", "–"],
+  disabled: ["plain", "–"],
+  excluded: ["plain", "–"],
+  listed: ["plain", "·"],
+};
+const statusOf = (test) => (test.flaky && test.status === "passed" ? "flaky" : test.status);
+const statusRank = (test) => Object.keys(STATUSES).indexOf(statusOf(test));
+const isFailure = (test) => STATUSES[test.status][0] === "poor";
+
+function testsOf(suite) {
+  return suite.name === ALL_SUITE ? report.tests : report.tests.filter((test) => test.suite === suite.name);
+}
+
+function filesOf(suite) {
+  return report.files.filter((file) => file.totals[suite.index]);
+}
+
+report.suites.forEach((suite, index) => (suite.index = index));
+report.tests.forEach((test, index) => (test.index = index));

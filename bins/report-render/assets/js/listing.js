@@ -1,0 +1,120 @@
+// The lines of one file, with a cursor that the keyboard moves.
+
+const BLOCK_LINES = 100;
+/** Lines up to here are built at once, so that the browser's own search finds them. */
+const EAGER_LINES = 5000;
+const LINE_HEIGHT = 20;
+
+function sourceListing(file, chunk, notes) {
+  const code = chunk.text === null ? [] : highlight(file.path, chunk.text.replace(/\n$/, ""));
+  // Measured lines are shown even where the source is missing or has since become shorter.
+  const beyond = [...notes.counts.keys()].filter((line) => line > code.length).sort((a, b) => a - b);
+  const numbers = Array.from(code, (_, index) => index + 1).concat(beyond);
+  const rows = new Map();
+  let [current, detail] = [null, null];
+
+  function buildRow(line) {
+    const state = LINE_STATES[notes.stateOf(line)];
+    const [count, tally] = [notes.counts.get(line), notes.branches.get(line)];
+    const only = notes.families.find((entry) => inSpans(entry.only, line));
+    const row = el(
+      `div.line.${state?.tone ?? ""}.${inSpans(notes.changed, line) ? "changed" : ""}`,
+      { "data-line": line, ...(count !== undefined && { role: "button", "aria-expanded": false }) },
+      el("span.number", line),
+      el("span.mark", state && { title: state.label, role: "img", "aria-label": state.label }, state?.mark),
+      el("span.hits", count !== undefined && shortCount(count)),
+      el("span.branches", tally && `${tally[0]}/${tally[1]}`),
+      el(
+        "code",
+        inSpans(notes.lost, line) && el("span.tag.toned.poor", "▼ ran in the baseline"),
+        only && el("span.tag.toned.info", `only ${only.family}`),
+        tokenNodes(code[line - 1]),
+      ),
+    );
+    rows.set(line, row);
+    return row;
+  }
+
+  const blocks = [];
+  for (let start = 0; start < numbers.length; start += BLOCK_LINES) {
+    const lines = numbers.slice(start, start + BLOCK_LINES);
+    const height = `${lines.length * LINE_HEIGHT}px`;
+    const element = el("div.block", { style: `min-height:${height};contain-intrinsic-height:auto ${height}` });
+    const build = () => element.hasChildNodes() || fill(element, lines.map(buildRow));
+    if (start < EAGER_LINES) build();
+    else whenNear(element, build);
+    blocks.push({ element, build });
+  }
+
+  function select(line, scroll) {
+    const position = numbers.indexOf(line);
+    if (position < 0) return;
+    const block = Math.floor(position / BLOCK_LINES);
+    // Lines wrap, so the neighbours need their real height before the scroll is worked out.
+    for (const near of blocks.slice(Math.max(block - 1, 0), block + 2)) {
+      near.build();
+      near.element.style.contentVisibility = "visible";
+    }
+    const previous = rows.get(current);
+    const row = rows.get((current = line));
+    previous?.classList.remove("current");
+    row.classList.add("current");
+    row.tabIndex = 0;
+    row.focus({ preventScroll: true });
+    if (previous !== row) previous?.removeAttribute("tabindex");
+    if (scroll) row.scrollIntoView({ block: scroll });
+    remember({ line });
+  }
+
+  function closeDetail() {
+    detail?.previousSibling.setAttribute("aria-expanded", false);
+    detail?.remove();
+    detail = null;
+  }
+
+  function toggleDetail() {
+    const row = rows.get(current);
+    const wasOpen = detail?.previousSibling === row;
+    closeDetail();
+    if (wasOpen || !notes.counts.has(current)) return;
+    row.after((detail = lineDetail(chunk, notes, current)));
+    row.setAttribute("aria-expanded", true);
+    detail.scrollIntoView({ block: "nearest" });
+  }
+
+  /** The first line of each stretch that has a miss or an untaken branch. */
+  const gaps = [...notes.counts.keys()].filter((line, index, measured) => {
+    const state = notes.stateOf(line);
+    return state === "partial" || (state === "missed" && notes.stateOf(measured[index - 1]) !== "missed");
+  });
+  const nextGap = () => select(gaps.find((line) => line > (current ?? 0)) ?? gaps[0], "center");
+  const previousGap = () => select(gaps.findLast((line) => line < (current ?? 0)) ?? gaps.at(-1), "center");
+  const step = (by) => select(numbers[current === null ? 0 : numbers.indexOf(current) + by], "nearest");
+
+  function onclick(event) {
+    const row = event.target.closest("[data-line]");
+    // A drag that selects text is no click.
+    if (!row || getSelection().type === "Range") return;
+    select(Number(row.dataset.line));
+    toggleDetail();
+  }
+
+  function onkeydown(event) {
+    if (!event.target.matches("[data-line]") || event.altKey || event.ctrlKey || event.metaKey) return;
+    const action = { ArrowDown: () => step(1), ArrowUp: () => step(-1), Enter: toggleDetail, " ": toggleDetail }[event.key];
+    if (!action) return;
+    action();
+    event.preventDefault();
+  }
+
+  const branched = notes.branches.size > 0;
+  const captions = el("div.line.captions", el("span", "Line"), el("span"), el("span", "Count"), el("span", branched && "Branches"));
+  const content = [captions, blocks.map((block) => block.element)];
+  const element = el(`div.listing.${branched ? "" : "unbranched"}`, { onclick, onkeydown }, content);
+  const escape = () => {
+    closeDetail();
+    select(current);
+  };
+  const keys = { n: nextGap, p: previousGap, j: () => step(1), k: () => step(-1), Escape: escape };
+  return { element, numbers, select, keys, hasGaps: gaps.length > 0, outgrown: chunk.text !== null && beyond.length > 0 };
+}

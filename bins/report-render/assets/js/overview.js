@@ -1,0 +1,133 @@
+// The first view: the verdict, the figures, and what needs attention.
+
+function overviewView({ suite }) {
+  const [tone, label] = report.passed ? ["good", "✓ Passed"] : ["poor", "✗ Failed"];
+  const halves = [suitesPanel(suite), worstFilesPanel(suite)].filter(Boolean);
+  return [
+    el(`div.banner.${tone}`, { id: "verdict" }, el("b", label), el("h1", report.headline)),
+    report.notes.map((note) => banner("info", "Note", note)),
+    el("div.cards", testsCard(suite), coverageCards(suite), patchCard()),
+    failuresPanel(),
+    gatesPanel(),
+    findingsPanel(),
+    halves,
+  ];
+}
+
+function testsCard(suite) {
+  const tests = testsOf(suite);
+  if (tests.length === 0) return null;
+  const ranked = [...tests].sort((a, b) => statusRank(a) - statusRank(b));
+  const groups = [...groupBy(ranked, statusOf)];
+  const bar = meter(...groups.map(([status, { length }]) => [STATUSES[status][0], (length * 100) / tests.length]));
+  const caption = groups.map(([status, { length }]) => `${exactCount(length)} ${status}`).join(", ");
+  return card("Tests", exactCount(tests.length), null, bar, caption, href({ view: "tests" }));
+}
+
+function coverageCards({ totals, base, lowerBound }) {
+  return totals?.map((tally, metric) => {
+    const link = href({ view: "files", sort: METRICS[metric].toLowerCase() });
+    const bound = report.partial || (metric === 1 && lowerBound);
+    return (metric === 0 || tally[1] > 0) && tallyCard(METRICS[metric], tally, base?.[metric], link, bound);
+  });
+}
+
+function patchCard() {
+  if (!report.patch) return null;
+  const [label, link] = ["Changed lines", href({ view: "changes" })];
+  if (report.patch.note) return card(label, "–", null, meter(), report.patch.note, link);
+  return tallyCard(label, report.patch.lines, null, link, report.partial);
+}
+
+/** Those of every suite, since they all count towards the verdict. */
+function failuresPanel() {
+  const tests = report.tests.filter((test) => isFailure(test) || test.flaky);
+  if (tests.length === 0) return null;
+  tests.sort((a, b) => statusRank(a) - statusRank(b));
+  const entry = (test) => {
+    const body = el("div");
+    const ontoggle = () => body.hasChildNodes() || fill(body, testDetail(test));
+    const summary = el("summary", statusPill(statusOf(test)), " ", el("b", test.name), aside(test.reason ?? ""));
+    return el("details.failure", { ontoggle, open: test === tests[0] && isFailure(test) ? "" : null }, summary, body);
+  };
+  const list = el("div");
+  const title = !tests.some(isFailure) ? "Flaky tests" : tests.every(isFailure) ? "Failed tests" : "Failed and flaky tests";
+  return panel([title, el("span.count", tests.length)], list, paged(list, tests, entry, { first: 10 }));
+}
+
+function gatesPanel() {
+  if (report.gates.length === 0) return null;
+  const columns = [
+    { title: "Verdict", cell: (gate) => statusPill(gate.verdict) },
+    { title: "Suite", cell: (gate) => gate.suite },
+    { title: "Gate", style: "grows", cell: (gate) => gate.text },
+  ];
+  return panel("Gates", listTable(columns, report.gates));
+}
+
+function findingsPanel() {
+  if (report.findings.length === 0) return null;
+  const pill = ({ severity }) => (severity === "error" ? el("span.pill.poor", "✗ error") : el("span.pill.fair", "! warning"));
+  const place = ({ file, line }) => file && [fileLink(file, line, line ? `${file}:${line}` : file), ": "];
+  const columns = [
+    { title: "Severity", key: (finding) => finding.severity, cell: pill },
+    { title: "Message", style: "grows", cell: (finding) => [place(finding), finding.message] },
+    { title: "Code", style: "tight.wide-only", key: (finding) => finding.code, cell: ({ code }) => el("code", code) },
+  ];
+  const table = listTable(columns, report.findings, { sort: "severity", first: 10 });
+  return panel(["Findings", el("span.count", report.findings.length)], table);
+}
+
+function suitesPanel(current) {
+  if (report.suites.length < 2) return null;
+  const any = (has) => report.suites.some(has);
+  const name = (suite) => el("a", { href: href({ suite }) }, suite === current ? el("b", suite.name) : suite.name);
+  const tests = (suite) => {
+    const failed = testsOf(suite).filter(isFailure).length;
+    return [failed > 0 && el("span.pill.poor", `✗ ${exactCount(failed)}`), " ", exactCount(testsOf(suite).length)];
+  };
+  const columns = [
+    { title: "Suite", style: "grows", cell: name },
+    report.tests.length > 0 && { title: "Tests", style: "numeric", cell: tests },
+    ...metricColumns((suite) => suite.totals, any, (suite) => suite.base),
+    any((suite) => suite.uniqueLines != null) && {
+      title: "Lines only it hits",
+      style: "numeric.wide-only",
+      cell: (suite) => (suite.uniqueLines == null ? "" : exactCount(suite.uniqueLines)),
+    },
+  ];
+  return panel("Suites", listTable(columns, report.suites));
+}
+
+/** The columns of lines, their change, branches and functions, less those that `any` row lacks. */
+function metricColumns(totalsOf, any, baseOf) {
+  const column = (title, metric) =>
+    any((row) => totalsOf(row)?.[metric][1] > 0) && {
+      title,
+      style: metric === 2 ? "numeric.wide-only" : "numeric",
+      key: (row) => percentOf((totalsOf(row) ?? NO_TOTALS)[metric]),
+      cell: (row) => ratio((totalsOf(row) ?? NO_TOTALS)[metric], { bar: metric === 0 }),
+    };
+  const change = any((row) => baseOf(row) !== undefined) && {
+    title: "Change",
+    style: "numeric",
+    key: (row) => pointsBetween(baseOf(row)?.[0], totalsOf(row)?.[0]),
+    cell: (row) => (baseOf(row) === null ? el("span.delta.info", "new") : delta(baseOf(row)?.[0], totalsOf(row)?.[0])),
+  };
+  const [lines, ...others] = METRICS.map(column);
+  return [lines, change, ...others];
+}
+
+function worstFilesPanel(suite) {
+  const lines = (file) => file.totals[suite.index][0];
+  const files = filesOf(suite).filter((file) => missedOf(lines(file)) > 0);
+  if (files.length === 0) return null;
+  const worst = files.sort((a, b) => missedOf(lines(b)) - missedOf(lines(a))).slice(0, 8);
+  const columns = [
+    { title: "File", style: "grows", cell: (file) => fileLink(file.path) },
+    { title: "Missed", style: "numeric", cell: (file) => exactCount(missedOf(lines(file))) },
+    ...metricColumns((file) => file.totals[suite.index], (has) => worst.some(has), (file) => file.base?.[suite.index]),
+  ];
+  const all = el("a.more", { href: href({ view: "files" }) }, `Browse ${counted(filesOf(suite).length, "file")}`);
+  return panel("Files with the most missed lines", listTable(columns, worst), all);
+}

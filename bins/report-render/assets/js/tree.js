@@ -1,0 +1,116 @@
+// The folder tree.
+
+/** With more files than this, only the top folders start open. */
+const MAX_UNFOLDED_FILES = 300;
+/** Folders that were opened or closed by hand, which stay so from view to view. */
+const folderChoices = new Map();
+
+const leafOf = (file, suite, name) => ({ name, path: file.path, totals: file.totals[suite.index], base: file.base?.[suite.index] });
+
+function buildTree(files, suite) {
+  const newFolder = (name, path) => ({ name, path, totals: NO_TOTALS, folders: new Map(), files: [] });
+  const root = newFolder("", "");
+  for (const file of files) {
+    const parts = file.path.split(/(?<=\/)/);
+    const leaf = leafOf(file, suite, parts.pop());
+    let folder = root;
+    root.totals = addTotals(root.totals, leaf.totals);
+    for (const part of parts) {
+      if (!folder.folders.has(part)) folder.folders.set(part, newFolder(part, folder.path + part));
+      folder = folder.folders.get(part);
+      folder.totals = addTotals(folder.totals, leaf.totals);
+    }
+    folder.files.push(leaf);
+  }
+  return root;
+}
+
+/** A chain of folders that hold nothing else takes one row. */
+function joinChain(folder) {
+  while (folder.files.length === 0 && folder.folders.size === 1) {
+    const [only] = folder.folders.values();
+    folder = { ...only, name: folder.name + only.name };
+  }
+  return folder;
+}
+
+function treeView(route) {
+  const { suite } = route;
+  const files = filesOf(suite);
+  if (files.length === 0) return el("p.panel.empty", `The suite ${suite.name} has no coverage.`);
+  let [query, flat, missedOnly] = [route.q ?? "", route.flat === "1", route.missed === "1"];
+  const summary = el("span.muted.end", { role: "status" });
+  const searchChoices = new Map();
+  const choices = () => (query ? searchChoices : folderChoices);
+  const isOpen = (folder, depth) =>
+    choices().get(folder.path) ?? (query !== "" || files.length <= MAX_UNFOLDED_FILES || depth === 0);
+
+  function arrange(compare) {
+    const matches = matcher(query);
+    const shown = files.filter((file) => matches(file.path) && (!missedOnly || missedOf(file.totals[suite.index][0]) > 0));
+    const root = buildTree(shown, suite);
+    fill(summary, shown.length === files.length ? counted(files.length, "file") : `${exactCount(shown.length)} of ${counted(files.length, "file")}`);
+    if (shown.length === 0) return [];
+    const rows = [{ name: shown.length === files.length ? "Total" : "Total of those shown", totals: root.totals, isTotal: true }];
+    if (flat) return rows.concat(shown.map((file) => leafOf(file, suite, file.path)).sort(compare));
+    const walk = (folder, depth) => {
+      for (const child of [...folder.folders.values()].map(joinChain).sort(compare)) {
+        rows.push({ ...child, depth, open: isOpen(child, depth) });
+        if (isOpen(child, depth)) walk(child, depth + 1);
+      }
+      for (const file of folder.files.sort(compare)) rows.push({ ...file, depth });
+    };
+    walk(root, 0);
+    return rows;
+  }
+
+  function nameCell(row) {
+    if (row.isTotal) return el("span.total", row.name);
+    const style = `--depth:${row.depth ?? -1}`;
+    if (!row.folders) return el("a.node", { style, href: fileHref(row.path, null, suite) }, row.name);
+    const setOpen = (open) => {
+      choices().set(row.path, open);
+      table.refresh(true);
+      [...table.element.querySelectorAll("button.node")].find((button) => button.dataset.path === row.path)?.focus();
+    };
+    const onkeydown = ({ key }) => {
+      if (key === (row.open ? "ArrowLeft" : "ArrowRight")) setOpen(!row.open);
+    };
+    const attributes = { style, "aria-expanded": row.open, "data-path": row.path, onclick: () => setOpen(!row.open), onkeydown };
+    return el("button.bare.node.folds", attributes, row.name);
+  }
+
+  const leaves = files.map((file) => leafOf(file, suite));
+  const columns = [
+    { title: "Name", style: "grows", key: (row) => row.name, cell: nameCell },
+    { title: "Missed", style: "numeric", descending: true, key: (row) => missedOf(row.totals[0]), cell: (row) => exactCount(missedOf(row.totals[0])) },
+    ...metricColumns((row) => row.totals, (has) => leaves.some(has), (row) => row.base),
+  ];
+  const table = dataTable(columns, arrange, { route, sort: "name", empty: "No file matches." });
+  const update = (changes) => {
+    remember(changes);
+    table.refresh();
+  };
+  const search = searchBox("Search files", query, (text) => {
+    query = text;
+    searchChoices.clear();
+    table.refresh();
+  });
+  search.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") table.element.querySelector("a.node")?.click();
+    if (event.key !== "ArrowDown") return;
+    table.element.querySelector(".node")?.focus();
+    event.preventDefault();
+  });
+  return [
+    el("h1.unseen", "Files"),
+    el(
+      "div.toolbar",
+      search,
+      toggleButton("Flat list", flat, (on) => update({ flat: (flat = on) ? 1 : null })),
+      toggleButton("With missed lines", missedOnly, (on) => update({ missed: (missedOnly = on) ? 1 : null })),
+      summary,
+    ),
+    arrowKeys(el("section.panel", { id: "tree" }, table.element), ".node"),
+  ];
+}

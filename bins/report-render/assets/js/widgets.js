@@ -1,0 +1,110 @@
+// Small parts that several views share.
+
+const PAGE_ROWS = 200;
+
+const banner = (tone, label, ...text) => el(`div.banner.${tone}`, el("b", label), el("div", text));
+const panel = (title, ...content) => el("section.panel", el("h2.head", title), content);
+const aside = (text) => el("span.muted", `  ${text}`);
+
+function statusPill(status) {
+  const [tone, mark] = STATUSES[status];
+  return el(`span.pill.${tone}`, `${mark} ${status}`);
+}
+
+/** A bar of `[tone, percent]` parts. */
+function meter(...parts) {
+  const part = ([tone, percent]) => el(`i.${tone}`, { style: `width:${percent ?? 0}%` });
+  return el("span.meter", { "aria-hidden": true }, parts.map(part));
+}
+
+const tallyMeter = (tally) => meter([toneOf(tally), percentOf(tally)]);
+
+/** A tally in a table: a bar, the percentage, and `hit / found`. */
+function ratio(tally, { bar = true, counts = true } = {}) {
+  const fraction = tally[1] ? `${exactCount(tally[0])} / ${exactCount(tally[1])}` : "";
+  const gauge = bar && tally[1] > 0 && tallyMeter(tally);
+  if (gauge) gauge.classList.add("wide-only");
+  const percent = el(`b.toned.${toneOf(tally)}`, percentText(tally));
+  return el("span.ratio", { title: fraction }, gauge, percent, counts && el("span.muted.wide-only", fraction));
+}
+
+function pointsBetween(base, head) {
+  return base?.[1] && head?.[1] ? percentOf(head) - percentOf(base) : null;
+}
+
+/** The change against the baseline. In a partial run a fall may only be tests that were left out. */
+function delta(base, head) {
+  const points = pointsBetween(base, head);
+  if (points === null) return null;
+  const size = Math.abs(points) < 0.05 ? "<0.1" : Math.abs(points).toFixed(1);
+  const fall = report.partial ? "plain" : "poor";
+  const [tone, text] = points === 0 ? ["plain", "±0"] : points > 0 ? ["good", `▲ ${size}`] : [fall, `▼ ${size}`];
+  return el(`span.delta.${tone}`, { title: `${percentText(base)} in the baseline` }, text);
+}
+
+function card(label, figure, extra, bar, caption, link) {
+  const content = [el("span.muted", label), el("span.figure", el("b", figure), extra), bar, el("span.muted", caption)];
+  return link ? el("a.panel.card", { href: link }, content) : el("div.panel.card", content);
+}
+
+function tallyCard(label, tally, base, link, lowerBound) {
+  const caption = `${lowerBound ? "at least " : ""}${exactCount(tally[0])} of ${exactCount(tally[1])}`;
+  return card(label, percentText(tally), delta(base, tally), tallyMeter(tally), caption, link);
+}
+
+function facts(pairs) {
+  const known = pairs.filter(([, value]) => value != null && value !== "" && value !== false);
+  return el("dl.facts", known.map(([name, value]) => el("div", el("dt", name), el("dd", value))));
+}
+
+function searchBox(label, value, changed) {
+  const oninput = (event) => {
+    remember({ q: event.target.value });
+    changed(event.target.value);
+  };
+  return el("input.control", { type: "search", placeholder: `${label}  ( / )`, "aria-label": label, value, oninput });
+}
+
+function toggleButton(label, pressed, changed) {
+  const onclick = () => {
+    button.setAttribute("aria-pressed", (pressed = !pressed));
+    changed(pressed);
+  };
+  const button = el("button.control", { "aria-pressed": pressed, onclick }, label);
+  return button;
+}
+
+/** Shows `items` in `parent` a page at a time. Returns the button that adds a page. */
+function paged(parent, items, build, { first = PAGE_ROWS, onScroll = false } = {}) {
+  let shown = 0;
+  const add = (count) => {
+    parent.append(...items.slice(shown, shown + count).map(build));
+    shown = Math.min(shown + count, items.length);
+    more.hidden = shown === items.length;
+    fill(more, `Show more (${exactCount(items.length - shown)} left)`);
+  };
+  const more = el("button.bare.more", { onclick: () => add(PAGE_ROWS) });
+  parent.replaceChildren();
+  add(first);
+  if (onScroll && !more.hidden) whenNear(more, () => add(PAGE_ROWS));
+  return more;
+}
+
+function chips(items, build) {
+  const list = el("ul.chips");
+  return [list, paged(list, items, (item) => el("li", build(item)), { first: 40 })];
+}
+
+/** A file's name as a link, if the report has the file. */
+function fileLink(path, line, text = path) {
+  const file = filesByPath.get(path);
+  if (!file) return text;
+  const current = currentRoute().suite;
+  const suite = file.totals[current.index] ? current : report.suites.find(({ index }) => file.totals[index]);
+  return el("a", { href: fileHref(path, line, suite) }, text);
+}
+
+function lineLinks(path, ranges) {
+  const text = ([first, last]) => (first === last ? `${first}` : `${first}–${last}`);
+  return chips(spansOf(ranges), (span) => fileLink(path, span[0], text(span)));
+}
