@@ -33,13 +33,8 @@ function annotate(file, chunk, suite) {
 
 /** The names of the tests that ran a line, in every suite. */
 function testsOfLine(chunk, line) {
-  const names = new Set();
-  for (const [index, lines, tests] of chunk.testGroups) {
-    if (!inSpans(spansOf(lines), line)) continue;
-    const spans = spansOf(tests);
-    report.testIndexes[index].forEach((name, number) => inSpans(spans, number) && names.add(name));
-  }
-  return [...names].sort(compareText);
+  const groups = chunk.testGroups.filter(([lines]) => inSpans(spansOf(lines), line)).map(([, tests]) => spansOf(tests));
+  return report.mappedTests.filter((_, number) => groups.some((tests) => inSpans(tests, number))).sort(compareText);
 }
 
 function lineDetail(chunk, notes, line) {
@@ -56,7 +51,7 @@ function lineDetail(chunk, notes, line) {
   const taken = ([, counts]) => chips([...counts.entries()], ([index, count]) => marked(count, `#${index}: ${exactCount(count)}`));
 
   const ranOn = (family) => notes.families.some((entry) => entry.family === family && inSpans(entry.hit, line));
-  const families = report.families.filter(({ lines }) => lines > 0);
+  const { families } = report;
 
   return el(
     "div.line-detail.stack",
@@ -69,7 +64,7 @@ function lineDetail(chunk, notes, line) {
 }
 
 function lineTests(chunk, line, part) {
-  if (report.testIndexes.length === 0) {
+  if (report.mappedTests.length === 0) {
     return el("p.muted", "To see which tests run a line, measure with ", el("code", "gpu-run --coverage=test"), ".");
   }
   const names = testsOfLine(chunk, line);

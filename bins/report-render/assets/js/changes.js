@@ -66,8 +66,10 @@ function diffListing(file, hunks) {
   return [listing, more];
 }
 
+const missingBaseline = () => banner("info", "No baseline", `${report.baseline.file} does not exist, so nothing is compared.`);
+
 function baselineSection(suite) {
-  if (!report.baseline.found) return banner("info", "No baseline", `${report.baseline.file} does not exist, so nothing is compared.`);
+  if (!report.baseline.found) return missingBaseline();
   const lost = report.lost.filter((entry) => entry.suite === suite.name);
   const lostColumns = [
     { title: "File", style: "wraps", cell: (entry) => fileLink(entry.path) },

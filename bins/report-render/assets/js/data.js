@@ -18,7 +18,7 @@ function loadChunk(name) {
         if (chunks.has(name)) resolve(chunks.get(name));
         else reject(new Error(`Cannot load ${src}. Keep the folder ${report.dataFolder} beside this page.`));
       };
-      document.head.append(el("script", { src, onload: settle, onerror: settle }));
+      document.head.append(el("script", { src, charset: "utf-8", onload: settle, onerror: settle }));
     });
     chunkRequests.set(name, request);
   }
@@ -88,4 +88,5 @@ function filesOf(suite) {
 }
 
 report.suites.forEach((suite, index) => (suite.index = index));
-report.tests.forEach((test, index) => (test.index = index));
+/** The suite that this page opens on. */
+const homeSuite = report.suites[document.getElementById("data").dataset.suite];

@@ -1,38 +1,33 @@
 // Streams from several GPU families: each test on each, and the lines that only one reaches.
 
-const familyOf = (test) => report.runs[test.run]?.family;
+const familyOf = (test) => report.runs[test.run]?.family ?? "cpu";
+const familyNames = [...new Set([...(report.familyTable?.families ?? []), ...report.families.map(({ name }) => name)])];
 
 function familiesView(route) {
-  return [el("h1.unseen", "GPU families"), el("div.cards", report.families.map(familyCard)), familyMatrix(route), familyLines()];
+  const cards = el("div.cards", familyNames.map(familyCard));
+  return [el("h1.unseen", "GPU families"), cards, report.familyTable && familyMatrix(route), familyLines()];
 }
 
-function familyCard({ name, lines, onlyLines }) {
+function familyCard(name) {
   const tests = report.tests.filter((test) => familyOf(test) === name);
   const failed = tests.filter(isFailure).length;
   const pill = failed > 0 && el("span.pill.poor", `✗ ${exactCount(failed)} failed`);
-  const parts = [tests.length > 0 && counted(tests.length, "test"), lines > 0 && `${counted(lines, "line")} hit, ${exactCount(onlyLines)} only here`];
-  return card("Family", name, pill, null, parts.filter(Boolean).join("; "));
+  const reach = report.families.find((family) => family.name === name);
+  const lines = reach && `${counted(reach.lines, "line")} hit, ${exactCount(reach.onlyLines)} only here`;
+  return card("Family", name, pill, null, [tests.length > 0 && counted(tests.length, "test"), lines].filter(Boolean).join("; "));
 }
 
 function familyMatrix(route) {
-  const rows = [...groupBy(testsOf(route.suite), (test) => test.name)].map(([name, tests]) => {
-    // A test that ran twice on one family, as a shared fixture does, shows its worst result.
-    const worst = (family) => tests.filter((test) => familyOf(test) === family.name).sort((a, b) => statusRank(a) - statusRank(b))[0];
-    const cells = report.families.map(worst);
-    return { name, tests, cells, differs: new Set(cells.map((test) => test && statusOf(test))).size > 1 };
-  });
-  if (rows.length === 0) return null;
-  rows.sort((a, b) => b.differs - a.differs);
+  const inSuite = new Set(testsOf(route.suite).map((test) => test.name));
+  const rows = report.familyTable.rows.filter((row) => inSuite.has(row.name));
   let [query, differing] = [route.q ?? "", route.differ === "1"];
-  const familyColumn = ({ name }, index) => ({
+  const familyColumn = (name, index) => ({
     title: name,
-    key: ({ cells }) => cells[index] && statusRank(cells[index]),
-    cell: ({ cells }) => (cells[index] ? statusPill(statusOf(cells[index])) : el("span.muted", "absent")),
+    key: ({ statuses }) => statuses[index],
+    cell: ({ statuses }) => (statuses[index] ? statusPill(statuses[index]) : el("span.muted", "absent")),
   });
-  const columns = [
-    { title: "Test", style: "grows", key: (row) => row.name, cell: (row) => el("a", { href: testHref(row.tests[0]) }, row.name) },
-    ...report.families.map(familyColumn),
-  ];
+  const link = ({ name }) => el("a", { href: testHref(testsByName.get(name)[0]) }, name);
+  const columns = [{ title: "Test", style: "grows", key: (row) => row.name, cell: link }, ...report.familyTable.families.map(familyColumn)];
   const arrange = (compare) => {
     const matches = matcher(query);
     return rows.filter((row) => matches(row.name) && (!differing || row.differs)).sort(compare);
@@ -50,7 +45,7 @@ function familyMatrix(route) {
 }
 
 function familyLines() {
-  if (!report.families.some(({ lines }) => lines > 0)) return null;
+  if (report.families.length < 2) return null;
   const rows = report.families.flatMap(({ name, only }) => only.map(([path, lines]) => ({ name, path, lines })));
   const columns = [
     { title: "Family", key: (row) => row.name, cell: (row) => el("b", row.name) },

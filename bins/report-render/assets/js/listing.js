@@ -6,7 +6,7 @@ const EAGER_LINES = 5000;
 const LINE_HEIGHT = 20;
 
 function sourceListing(file, chunk, notes) {
-  const code = chunk.text === null ? [] : highlight(file.path, chunk.text.replace(/\n$/, ""));
+  const code = !chunk.text ? [] : highlight(file.path, chunk.text.replace(/\n$/, ""));
   // Measured lines are shown even where the source is missing or has since become shorter.
   const beyond = [...notes.counts.keys()].filter((line) => line > code.length).sort((a, b) => a - b);
   const numbers = Array.from(code, (_, index) => index + 1).concat(beyond);

@@ -8,7 +8,7 @@ const VIEWS = [
   { name: "changes", title: "Changes", build: changesView, present: Boolean(report.patch || report.baseline) },
   { name: "tests", title: "Tests", build: testsView, present: report.tests.length > 0 },
   { name: "timeline", title: "Timeline", build: timelineView, present: report.tests.some((test) => test.started != null) },
-  { name: "families", title: "Families", build: familiesView, present: report.families.length > 1 },
+  { name: "families", title: "Families", build: familiesView, present: familyNames.length > 1 },
   { name: "nodes", title: "Nodes", build: nodesView, present: report.nodes.length + report.runs.length > 0 },
 ].filter((view) => view.present);
 
@@ -68,7 +68,7 @@ function start() {
     event.preventDefault();
   });
 
-  const brand = el("div.brand", el("b", report.title), statusPill(report.passed ? "passed" : "failed"));
+  const brand = el("div.brand", el("b", report.title), el(`span.pill.${report.verdict.tone}`, report.verdict.label));
   if (report.commit) brand.append(el("code.muted.wide-only", { title: report.commit }, report.commit.slice(0, 7)));
   const suiteSwitch = report.suites.length > 1 && [el("label.muted", { for: "suite" }, "Suite"), suites];
   const skip = el("button.control.skip", { onclick: () => main.focus() }, "Skip to the content");

@@ -4,12 +4,12 @@ function nodesView() {
   return [el("h1.unseen", "Nodes"), report.nodes.map(nodePanel), report.runs.length > 0 && runsPanel()];
 }
 
-function nodePanel(node) {
+function nodePanel({ node, gpus }) {
   const known = facts([
     ["System", node.os],
     ["ROCm", node.rocm_version ?? "not found"],
     ["ROCm folder", node.rocm_path],
-    ["GPUs", node.gpus.length],
+    ["GPUs", gpus.length],
   ]);
   const state = (gpu) => {
     if (gpu.index == null) return el("span.pill.poor", "✗ cannot be opened");
@@ -25,7 +25,7 @@ function nodePanel(node) {
     { title: "PCI", style: "tight.wide-only", cell: (gpu) => [el("code", gpu.pci), gpu.partition > 0 && aside(`partition ${gpu.partition}`)] },
     { title: "State", cell: state },
   ];
-  return panel(node.hostname || "Unnamed node", el("div.padded", known), node.gpus.length > 0 && listTable(columns, node.gpus));
+  return panel(node.hostname || "Unnamed node", el("div.padded", known), gpus.length > 0 && listTable(columns, gpus));
 }
 
 function runsPanel() {

@@ -1,16 +1,16 @@
 // The first view: the verdict, the figures, and what needs attention.
 
 function overviewView({ suite }) {
-  const [tone, label] = report.passed ? ["good", "✓ Passed"] : ["poor", "✗ Failed"];
-  const halves = [suitesPanel(suite), worstFilesPanel(suite)].filter(Boolean);
+  const { tone, label, reasons } = report.verdict;
   return [
-    el(`div.banner.${tone}`, { id: "verdict" }, el("b", label), el("h1", report.headline)),
-    report.notes.map((note) => banner("info", "Note", note)),
+    el(`div.banner.${tone}`, { id: "verdict" }, el("b", label), el("h1", reasons)),
+    report.baseline?.found === false && missingBaseline(),
     el("div.cards", testsCard(suite), coverageCards(suite), patchCard()),
     failuresPanel(),
     gatesPanel(),
     findingsPanel(),
-    halves,
+    suitesPanel(suite),
+    worstFilesPanel(suite),
   ];
 }
 

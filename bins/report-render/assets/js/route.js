@@ -2,13 +2,12 @@
 
 function currentRoute() {
   const route = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  const named = (name) => report.suites.find((suite) => suite.name === name);
-  return { ...route, suite: named(route.suite) ?? named(report.suite) ?? report.suites[0] };
+  return { ...route, suite: report.suites.find(({ name }) => name === route.suite) ?? homeSuite };
 }
 
 /** A link to `state`, within the current suite unless it names one. */
 function href({ suite = currentRoute().suite, ...state }) {
-  const entries = Object.entries({ ...state, suite: suite.name === report.suite ? null : suite.name });
+  const entries = Object.entries({ ...state, suite: suite === homeSuite ? null : suite.name });
   const query = new URLSearchParams(entries.filter(([, value]) => value != null && value !== ""));
   return `#${String(query).replaceAll("%2F", "/") || "view=overview"}`;
 }

@@ -36,7 +36,7 @@ function testsView(route) {
     { title: "Test", style: "grows", key: (test) => test.name, cell: nameCell },
     { title: "Suite", style: "tight.wide-only", key: (test) => test.suite, cell: (test) => test.suite },
     report.runs.length > 1 && { title: "Node", style: "tight.wide-only", key: hostOf, cell: hostOf },
-    report.families.length > 1 && { title: "Family", style: "tight.wide-only", key: familyOf, cell: familyOf },
+    report.familyTable && { title: "Family", style: "tight.wide-only", key: familyOf, cell: familyOf },
     tests.some((test) => test.gpus) && { title: "GPU", style: "numeric.wide-only", key: (test) => test.gpus?.[0], cell: (test) => test.gpus?.join(", ") },
     { title: "Time", style: "numeric", descending: true, key: (test) => test.seconds, cell: (test) => hasRun(test) && durationText(test.seconds) },
   ];
@@ -76,16 +76,16 @@ function testDetail(test) {
     ["Suite", test.suite],
     ["Labels", test.labels?.join(", ")],
   ]);
-  return el("div.stack", known, test.logChunk ? testLog(test) : hasRun(test) && el("p.muted", "This report has no output of this test."));
+  return el("div.stack", known, test.log ? testLog(...test.log) : hasRun(test) && el("p.muted", "This report has no output of this test."));
 }
 
-function testLog(test) {
+function testLog(chunk, place) {
   const target = el("div.stack");
   const build = (logs) => {
-    const { text, cut } = logs[test.logEntry];
+    const { text, cut } = logs[place];
     return [cut && el("p.muted", "Only the end of the output is shown."), el("pre.log", { tabindex: 0, "aria-label": "Output" }, text)];
   };
   // The cause of a failure is usually at the end.
-  fillFromChunk(target, test.logChunk, build).then(() => target.lastChild.scrollTo(0, target.lastChild.scrollHeight));
+  fillFromChunk(target, chunk, build).then(() => target.lastChild.scrollTo(0, target.lastChild.scrollHeight));
   return target;
 }

@@ -36,7 +36,7 @@ function pointsBetween(base, head) {
 function delta(base, head) {
   const points = pointsBetween(base, head);
   if (points === null) return null;
-  const size = Math.abs(points) < 0.05 ? "<0.1" : Math.abs(points).toFixed(1);
+  const size = Math.max(Math.abs(points), 0.01).toFixed(2);
   const fall = report.partial ? "plain" : "poor";
   const [tone, text] = points === 0 ? ["plain", "±0"] : points > 0 ? ["good", `▲ ${size}`] : [fall, `▼ ${size}`];
   return el(`span.delta.${tone}`, { title: `${percentText(base)} in the baseline` }, text);

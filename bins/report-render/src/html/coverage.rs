@@ -1,0 +1,128 @@
+//! Each file's figures for the summary, and its source and counts as a chunk.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use anyhow::Result;
+use lib_common::ranges::Ranges;
+use lib_common::records::{Coverage, FamilyCoverage, Function, Tally, Totals};
+use rayon::prelude::*;
+use serde::{Serialize, Serializer};
+
+use super::chunks::Chunks;
+use crate::demangle::demangle;
+use crate::model::{FileCoverage, Report};
+use crate::sources;
+
+/// JavaScript's `Number.MAX_SAFE_INTEGER`.
+const MAX_EXACT_NUMBER: u64 = (1 << 53) - 1;
+
+type Pairs = [[u64; 2]; 3];
+
+pub fn pair(tally: Tally) -> [u64; 2] {
+    [tally.hit, tally.found]
+}
+
+pub fn pairs(totals: Totals) -> Pairs {
+    [totals.lines, totals.branches, totals.functions].map(pair)
+}
+
+/// A string where a script's number would lose digits.
+#[derive(Clone, Copy)]
+struct Count(u64);
+
+impl Serialize for Count {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.0 > MAX_EXACT_NUMBER { serializer.collect_str(&self.0) } else { serializer.serialize_u64(self.0) }
+    }
+}
+
+#[derive(Serialize)]
+pub struct FileEntry<'a> {
+    path: &'a str,
+    chunk: String,
+    /// By suite.
+    totals: Vec<Option<Pairs>>,
+    /// By the number of each suite in which it differs from the baseline; null where it is new.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    base: BTreeMap<usize, Option<Pairs>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct FileChunk<'a> {
+    text: Option<String>,
+    /// Why there is no text.
+    problem: Option<String>,
+    suites: Vec<Option<SuiteCounts<'a>>>,
+    /// The functions of all suites, demangled.
+    names: Vec<Cow<'a, str>>,
+    /// Lines, and the places in `mappedTests` of the tests that ran them.
+    test_groups: Vec<(&'a Ranges, Ranges)>,
+    families: &'a [&'a FamilyCoverage],
+}
+
+/// A function's line, its calls, and the place in `names` and the calls of each instantiation.
+type FunctionCounts = (u32, Count, Vec<(usize, Count)>);
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SuiteCounts<'a> {
+    lines: Vec<(u32, Count)>,
+    /// `[line, hit, found]`.
+    branches: Vec<(u32, u64, u64)>,
+    branch_counts: Vec<(u32, Vec<Count>)>,
+    functions: Vec<FunctionCounts>,
+    unmeasured: &'a Ranges,
+}
+
+/// The files of all suites, by path.
+pub fn files<'a>(report: &'a Report, mapped_tests: &[&str], chunks: &Chunks) -> Result<Vec<FileEntry<'a>>> {
+    let paths: BTreeSet<&str> = report.suites.iter().flat_map(|suite| &suite.files).map(FileCoverage::path).collect();
+    let test_numbers: HashMap<&str, u32> = mapped_tests.iter().copied().zip(0..).collect();
+    let mut families: HashMap<&str, Vec<&FamilyCoverage>> = HashMap::new();
+    for family in &report.families {
+        families.entry(&family.path).or_default().push(family);
+    }
+
+    let entry = |path: &'a str| {
+        let in_suites: Vec<_> = report.suites.iter().map(|suite| suite.file(path)).collect();
+        let functions = in_suites.iter().flatten().flat_map(|file| &file.record.functions);
+        let mangled = Vec::from_iter(functions.map(|function| function.name.as_str()).collect::<BTreeSet<_>>());
+        let numbered = |tests: Vec<&str>| tests.iter().filter_map(|name| test_numbers.get(name).copied()).collect();
+        let source = report.sources.read(path);
+        let chunk = chunks.write(&FileChunk {
+            text: source.as_deref().ok().map(|text| sources::lines(text).flat_map(|line| [line, "\n"]).collect()),
+            problem: source.as_ref().err().map(ToString::to_string),
+            suites: in_suites.iter().map(|file| file.map(|file| suite_counts(&file.record, &mangled))).collect(),
+            names: mangled.iter().map(|name| demangle(name)).collect(),
+            test_groups: report.test_maps.groups(path).map(|(lines, tests)| (lines, numbered(tests))).collect(),
+            families: families.get(path).map_or(&[], Vec::as_slice),
+        })?;
+        let changes = report.suites.iter().map(|suite| report.change(&suite.name, Some(path))).enumerate();
+        Ok(FileEntry {
+            path,
+            chunk,
+            totals: in_suites.iter().map(|file| file.map(|file| pairs(file.totals))).collect(),
+            base: changes.filter_map(|(suite, change)| Some((suite, change?.base.map(pairs)))).collect(),
+        })
+    };
+    Vec::from_iter(paths).into_par_iter().map(entry).collect()
+}
+
+/// `mangled` is sorted, and holds every function's name.
+fn suite_counts<'a>(record: &'a Coverage, mangled: &[&str]) -> SuiteCounts<'a> {
+    let copy = |it: &Function| (mangled.partition_point(|name| *name < it.name.as_str()), Count(it.count));
+    let function = |copies: &[Function]| {
+        let calls = copies.iter().map(|copy| copy.count).fold(0, u64::saturating_add);
+        (copies[0].line, Count(calls), copies.iter().map(copy).collect())
+    };
+    let branch_counts = record.branches.iter().map(|(line, all)| (*line, all.iter().copied().map(Count).collect()));
+    SuiteCounts {
+        lines: record.lines.iter().map(|&(line, count)| (line, Count(count))).collect(),
+        branches: record.branches_by_line().into_iter().map(|(line, tally)| (line, tally.hit, tally.found)).collect(),
+        branch_counts: branch_counts.collect(),
+        functions: record.functions_by_place().map(function).collect(),
+        unmeasured: &record.unmeasured,
+    }
+}

@@ -1,0 +1,147 @@
+//! The data in the page itself, which the scripts know as `report`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use lib_common::records::{ALL_SUITE, Gate, PatchCoverage, PatchFile, PatchState};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::chunks::Chunks;
+use super::coverage::{self, FileEntry, pair, pairs};
+use super::results::{self, TestEntry};
+use crate::clock;
+use crate::model::{Machine, Patch, Report, Suite};
+use crate::tone::{FAIR_PERCENT, GOOD_PERCENT, Tone};
+
+/// The long lists are typed, which spares building a tree of values for them.
+#[derive(Serialize)]
+pub struct Summary<'a> {
+    files: Vec<FileEntry<'a>>,
+    tests: Vec<TestEntry<'a>>,
+    #[serde(flatten)]
+    rest: Value,
+}
+
+pub fn summary<'a>(report: &'a Report, chunks: &Chunks, data_folder: &str) -> Result<Summary<'a>> {
+    let mapped_tests = Vec::from_iter(report.test_maps.test_names());
+    let tone = Tone::of_outcome(report.verdict.outcome);
+    let gate = |gate: &Gate| json!({"suite": gate.suite, "verdict": gate.verdict, "text": gate_text(gate)});
+    let lost = report.changes.iter().filter(|change| change.path.is_some() && !change.lost.is_empty());
+    let gone = report.changes.iter().filter(|change| change.path.is_some() && change.head.is_none());
+    let rest = json!({
+        "title": report.title,
+        "commit": report.origin.commit,
+        "verdict": {
+            "tone": tone.name(),
+            "label": format!("{} {}", tone.mark(), report.verdict.outcome.word()),
+            "reasons": report.verdict.reasons.join(", "),
+        },
+        "partial": partial_note(report),
+        "dataFolder": data_folder,
+        "goodPercent": GOOD_PERCENT,
+        "fairPercent": FAIR_PERCENT,
+        "suites": suites(report),
+        "findings": report.findings,
+        "gates": Vec::from_iter(report.gates.iter().map(gate)),
+        "patch": report.patch.as_ref().map(|it| patch(it, chunks)).transpose()?,
+        "baseline": report.baseline,
+        "lost": Vec::from_iter(lost.map(|it| json!({"suite": it.suite, "path": it.path, "lines": it.lost}))),
+        "gone": Vec::from_iter(gone.map(|it| json!({"suite": it.suite, "path": it.path, "base": it.base.map(pairs)}))),
+        "mappedTests": mapped_tests,
+        "runs": results::runs(report),
+        "nodes": Vec::from_iter(report.machines.iter().map(node)),
+        "families": families(report),
+        "familyTable": results::family_table(report),
+    });
+    Ok(Summary { files: coverage::files(report, &mapped_tests, chunks)?, tests: results::tests(report, chunks)?, rest })
+}
+
+/// The report's suites in their order, then those that have tests but no coverage.
+fn suites(report: &Report) -> Vec<Value> {
+    let measured = |suite: &Suite| {
+        let mut entry = json!({
+            "name": suite.name,
+            "totals": pairs(suite.totals),
+            "uniqueLines": suite.unique_lines,
+            "lowerBound": suite.branches_lower_bound,
+        });
+        if let Some(change) = report.change(&suite.name, None) {
+            entry["base"] = json!(change.base.map(pairs));
+        }
+        entry
+    };
+    let of_results = report.results().filter_map(|result| result.suite.as_deref());
+    let of_listed = results::only_listed(report).iter().filter_map(|test| test.suite.as_deref());
+    let mut others = Vec::from_iter(of_results.chain(of_listed).chain([ALL_SUITE]).collect::<BTreeSet<_>>());
+    others.retain(|name| report.suite(name).is_none());
+    others.sort_by_key(|name| *name != ALL_SUITE);
+    report.suites.iter().map(measured).chain(others.iter().map(|name| json!({"name": name}))).collect()
+}
+
+fn patch(patch: &Patch, chunks: &Chunks) -> Result<Value> {
+    let file = |file: &PatchFile| {
+        Ok(json!({
+            "path": file.path,
+            "oldPath": file.old_path,
+            "covered": file.covered,
+            "missed": file.missed,
+            "chunk": chunks.write(&file.hunks)?,
+        }))
+    };
+    let files = patch.files.iter().map(file).collect::<Result<Vec<_>>>()?;
+    Ok(json!({"lines": pair(patch.total.lines), "note": patch_note(&patch.total), "files": files}))
+}
+
+fn node(machine: &Machine) -> Value {
+    json!({"node": machine.node, "gpus": machine.gpus})
+}
+
+/// Each family that has coverage, with the lines that no other reaches.
+fn families(report: &Report) -> Vec<Value> {
+    let mut by_name: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+    for file in &report.families {
+        by_name.entry(&file.family).or_default().push(file);
+    }
+    let entries = by_name.iter().map(|(name, files)| {
+        let only = files.iter().filter(|file| !file.only.is_empty()).map(|file| (&file.path, &file.only));
+        json!({
+            "name": name,
+            "lines": files.iter().map(|file| file.hit.len()).sum::<u64>(),
+            "onlyLines": files.iter().map(|file| file.only.len()).sum::<u64>(),
+            "only": Vec::from_iter(only),
+        })
+    });
+    entries.collect()
+}
+
+pub fn partial_note(report: &Report) -> Option<String> {
+    let saved = report.seconds_saved().map_or_else(String::new, |it| format!(", which saved {}", clock::duration(it)));
+    let note = format!("Tests that the change cannot affect were left out{saved}. Coverage is a lower bound.");
+    report.is_partial().then_some(note)
+}
+
+/// Why there is no percentage, if there is none.
+pub fn patch_note(patch: &PatchCoverage) -> Option<&'static str> {
+    match patch.state {
+        PatchState::Measured if patch.lines.found > 0 => None,
+        PatchState::EmptyDiff => Some("The diff is empty."),
+        PatchState::Measured | PatchState::NoExecutableLines => Some("The diff changes no executable line."),
+        PatchState::NoPathMatched => Some("No path in the diff matches a measured file."),
+    }
+}
+
+pub fn gate_text(gate: &Gate) -> String {
+    let Gate { metric, limit, .. } = gate;
+    let (demand, unit) = match metric.as_str() {
+        "drop" => (format!("line coverage may fall by {limit} points"), " points"),
+        _ => (format!("{metric} coverage must be at least {limit}%"), "%"),
+    };
+    // A value that misses its limit by a hair must not be shown as equal to it.
+    let shown = |value: f64| match format!("{value:.2}") {
+        rounded if value != *limit && rounded.parse() == Ok(*limit) => value.to_string(),
+        rounded => rounded,
+    };
+    let value = gate.value.map(|value| format!("measured {}{unit}", shown(value)));
+    [Some(demand), value, gate.reason.clone()].into_iter().flatten().collect::<Vec<_>>().join("; ")
+}

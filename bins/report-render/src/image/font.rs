@@ -1,0 +1,124 @@
+//! Text as outlines, so that no font is needed where the image is made or shown.
+
+use std::sync::LazyLock;
+
+use ab_glyph::{Font, FontRef, OutlineCurve};
+use tiny_skia::{Path, PathBuilder};
+
+static REGULAR: LazyLock<FontRef> = LazyLock::new(|| load(include_bytes!("../../assets/fonts/Inter-Regular-subset.otf")));
+static BOLD: LazyLock<FontRef> = LazyLock::new(|| load(include_bytes!("../../assets/fonts/Inter-SemiBold-subset.otf")));
+
+fn load(bytes: &'static [u8]) -> FontRef<'static> {
+    FontRef::try_from_slice(bytes).expect("the embedded font is valid")
+}
+
+/// A character that the font lacks is drawn as a box.
+#[derive(Clone, Copy)]
+pub struct Face {
+    font: &'static FontRef<'static>,
+    /// Pixels per unit of the font.
+    scale: f32,
+}
+
+impl Face {
+    pub fn regular(size: f32) -> Self {
+        Self::new(&REGULAR, size)
+    }
+
+    pub fn bold(size: f32) -> Self {
+        Self::new(&BOLD, size)
+    }
+
+    fn new(font: &'static FontRef<'static>, size: f32) -> Self {
+        Self { font, scale: size / font.units_per_em().expect("the embedded font is valid") }
+    }
+
+    fn advance(self, character: char) -> f32 {
+        self.font.h_advance_unscaled(self.font.glyph_id(character)) * self.scale
+    }
+
+    pub fn width(self, text: &str) -> f32 {
+        text.chars().map(|character| self.advance(character)).sum()
+    }
+
+    /// As much of the start as fits in `width`.
+    pub fn start_of(self, text: &str, width: f32) -> String {
+        self.fitting(text.chars(), width).into_iter().collect()
+    }
+
+    /// As much of the end as fits in `width`, which is the telling part of a path.
+    pub fn end_of(self, text: &str, width: f32) -> String {
+        self.fitting(text.chars().rev(), width).into_iter().rev().collect()
+    }
+
+    fn fitting(self, characters: impl Iterator<Item = char>, mut room: f32) -> Vec<char> {
+        let mut kept = Vec::new();
+        for character in characters.map(|it| if it.is_control() { ' ' } else { it }) {
+            room -= self.advance(character);
+            kept.push(character);
+            if room < 0.0 {
+                while room < self.advance('…')
+                    && let Some(last) = kept.pop()
+                {
+                    room += self.advance(last);
+                }
+                kept.push('…');
+                break;
+            }
+        }
+        kept
+    }
+
+    /// `None` for blank text.
+    pub fn outline(self, text: &str, mut left: f32, baseline: f32) -> Option<Path> {
+        let mut path = PathBuilder::new();
+        for character in text.chars() {
+            let mut pen = None;
+            for curve in self.font.outline(self.font.glyph_id(character)).map_or_else(Vec::new, |it| it.curves) {
+                let points = match curve {
+                    OutlineCurve::Line(from, to) => vec![from, to],
+                    OutlineCurve::Quad(from, control, to) => vec![from, control, to],
+                    OutlineCurve::Cubic(from, first, second, to) => vec![from, first, second, to],
+                };
+                let points = Vec::from_iter(points.iter().map(|it| (left + it.x * self.scale, baseline - it.y * self.scale)));
+                if pen != Some(points[0]) {
+                    path.move_to(points[0].0, points[0].1);
+                }
+                match points[1..] {
+                    [a, b, to] => path.cubic_to(a.0, a.1, b.0, b.1, to.0, to.1),
+                    [a, to] => path.quad_to(a.0, a.1, to.0, to.1),
+                    _ => path.line_to(points[1].0, points[1].1),
+                }
+                pen = points.last().copied();
+            }
+            left += self.advance(character);
+        }
+        path.finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_weights_have_the_marks_that_the_card_uses() {
+        for character in ('!'..='~').chain("✓✗–…·▲▼±éЖλ".chars()) {
+            assert!([&REGULAR, &BOLD].iter().all(|font| font.glyph_id(character).0 != 0), "{character}");
+        }
+    }
+
+    #[test]
+    fn shortened_text_fits_and_short_text_is_whole() {
+        let (face, mut random) = (Face::regular(13.0), fastrand::Rng::with_seed(1));
+        for _ in 0..300 {
+            let text: String = (0..random.usize(..60)).map(|_| random.choice(['W', 'i', '/', '語', 'é']).unwrap()).collect();
+            let width = 20.0 + random.f32() * 400.0;
+            for short in [face.start_of(&text, width), face.end_of(&text, width)] {
+                assert!(face.width(&short) <= width + 0.01, "{short}");
+                assert_eq!(short == text, face.width(&text) <= width, "{text}");
+            }
+        }
+        assert!(face.end_of("a/long/path/to/file.cpp", 70.0).ends_with("file.cpp"));
+    }
+}
