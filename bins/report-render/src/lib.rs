@@ -3,10 +3,13 @@
 mod cli;
 pub mod clock;
 pub mod demangle;
+mod html;
+mod image;
 pub mod logs;
 pub mod model;
 mod pictures;
 pub mod sources;
+mod tone;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

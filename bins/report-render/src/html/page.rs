@@ -52,7 +52,11 @@ pub fn embeddable(value: &impl Serialize) -> Result<String> {
 
 /// The first bytes of a page, by which a later run knows it.
 pub fn opening(site: &Site, stem: &str) -> String {
-    format!("<!DOCTYPE html>\n<!-- report-render wrote this as {}.html, with {}/ -->\n", Escaped(stem), site.data_folder)
+    format!(
+        "<!DOCTYPE html>\n<!-- report-render wrote this as {}.html, with {}/ -->\n",
+        Escaped(stem),
+        site.data_folder
+    )
 }
 
 pub fn write(out: &mut dyn Write, site: &Site, page: &Page, report: &Report, summary: &str) -> io::Result<()> {

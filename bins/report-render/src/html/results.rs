@@ -101,7 +101,8 @@ pub fn runs(report: &Report) -> Vec<Value> {
 }
 
 pub fn family_table(report: &Report) -> Option<Value> {
-    let status = |result: &TestResult| if result.flaky && !result.status.is_failure() { "flaky" } else { result.status.name() };
+    let status =
+        |result: &TestResult| if result.flaky && !result.status.is_failure() { "flaky" } else { result.status.name() };
     let table = report.family_table()?;
     let rows = table.rows.iter().map(|(name, cells)| {
         let statuses = Vec::from_iter(cells.iter().map(|cell| cell.map(status)));

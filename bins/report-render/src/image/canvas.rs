@@ -23,7 +23,8 @@ pub struct Canvas(Pixmap);
 
 impl Canvas {
     pub fn new(width: f32, height: f32) -> Result<Self> {
-        let mut pixels = Pixmap::new((width * DENSITY) as u32, (height * DENSITY) as u32).context("the card is empty")?;
+        let mut pixels =
+            Pixmap::new((width * DENSITY) as u32, (height * DENSITY) as u32).context("the card is empty")?;
         pixels.fill(tiny_skia::Color::WHITE);
         Ok(Self(pixels))
     }

@@ -75,7 +75,8 @@ fn reasons(report: &Report) -> String {
 }
 
 fn tiles(report: &Report, suite: Option<&Suite>) -> Vec<Tile> {
-    let in_suite = |result: &&TestResult| suite.is_none_or(|it| it.name == ALL_SUITE || result.suite.as_ref() == Some(&it.name));
+    let in_suite =
+        |result: &&TestResult| suite.is_none_or(|it| it.name == ALL_SUITE || result.suite.as_ref() == Some(&it.name));
     let counts = TestCounts::of(report.results().filter(in_suite));
     let mut tiles = Vec::from_iter((counts.total > 0).then(|| tests_tile(counts)));
     if let Some(suite) = suite {
@@ -167,7 +168,8 @@ fn draw_failures(canvas: &mut Canvas, failures: &[&TestResult], top: f32) {
     if failures.is_empty() {
         return;
     }
-    let more = if failures.len() > MAX_FAILURES { format!(", of which the first {MAX_FAILURES}") } else { String::new() };
+    let more =
+        if failures.len() > MAX_FAILURES { format!(", of which the first {MAX_FAILURES}") } else { String::new() };
     let baseline = draw_row(canvas, top, 0);
     canvas.text(&(counted(failures.len(), "failed test") + &more), Face::bold(12.0), MARGIN, baseline, MUTED);
     for (row, result) in (1..).zip(failures.iter().take(MAX_FAILURES)) {

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use ab_glyph::{Font, FontRef, OutlineCurve};
 use tiny_skia::{Path, PathBuilder};
 
-static REGULAR: LazyLock<FontRef> = LazyLock::new(|| load(include_bytes!("../../assets/fonts/Inter-Regular-subset.otf")));
+static REGULAR: LazyLock<FontRef> =
+    LazyLock::new(|| load(include_bytes!("../../assets/fonts/Inter-Regular-subset.otf")));
 static BOLD: LazyLock<FontRef> = LazyLock::new(|| load(include_bytes!("../../assets/fonts/Inter-SemiBold-subset.otf")));
 
 fn load(bytes: &'static [u8]) -> FontRef<'static> {
@@ -80,7 +81,8 @@ impl Face {
                     OutlineCurve::Quad(from, control, to) => vec![from, control, to],
                     OutlineCurve::Cubic(from, first, second, to) => vec![from, first, second, to],
                 };
-                let points = Vec::from_iter(points.iter().map(|it| (left + it.x * self.scale, baseline - it.y * self.scale)));
+                let points =
+                    Vec::from_iter(points.iter().map(|it| (left + it.x * self.scale, baseline - it.y * self.scale)));
                 if pen != Some(points[0]) {
                     path.move_to(points[0].0, points[0].1);
                 }
@@ -112,7 +114,8 @@ mod tests {
     fn shortened_text_fits_and_short_text_is_whole() {
         let (face, mut random) = (Face::regular(13.0), fastrand::Rng::with_seed(1));
         for _ in 0..300 {
-            let text: String = (0..random.usize(..60)).map(|_| random.choice(['W', 'i', '/', '語', 'é']).unwrap()).collect();
+            let text: String =
+                (0..random.usize(..60)).map(|_| random.choice(['W', 'i', '/', '語', 'é']).unwrap()).collect();
             let width = 20.0 + random.f32() * 400.0;
             for short in [face.start_of(&text, width), face.end_of(&text, width)] {
                 assert!(face.width(&short) <= width + 0.01, "{short}");

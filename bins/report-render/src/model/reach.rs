@@ -30,6 +30,11 @@ impl TestMaps {
         self.by_path.keys().map(String::as_str)
     }
 
+    /// Every test that left counters.
+    pub fn test_names(&self) -> BTreeSet<&str> {
+        self.indexes.values().flatten().map(String::as_str).collect()
+    }
+
     /// Sets of lines, each with the tests that ran them. With several runs a line can be in several sets.
     pub fn groups<'a>(&'a self, path: &str) -> impl Iterator<Item = (&'a Ranges, Vec<&'a str>)> + use<'a> {
         self.by_path.get(path).into_iter().flatten().flat_map(|map| {

@@ -1,0 +1,4 @@
+template <typename T>
+T twice(T value) {
+    return value + value;
+}
