@@ -156,6 +156,10 @@ impl Stage {
         self.read(&operand.display().to_string(), files::open(operand)?, take)
     }
 
+    pub fn has_read_stdin(&self) -> bool {
+        self.stdin_read.load(Ordering::Relaxed)
+    }
+
     /// Stdin is read once: a second `-` adds nothing.
     pub fn read_stdin(&self, take: impl FnMut(&Entry) -> Result<Flow>) -> Result<Intake> {
         if self.stdin_read.swap(true, Ordering::Relaxed) {

@@ -2,6 +2,7 @@
 
 mod coverage;
 mod detect;
+mod gates;
 mod labels;
 mod report;
 mod run;
@@ -17,6 +18,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::coverage::CoverageConfig;
 pub use self::detect::DetectConfig;
+pub use self::gates::{GateLimits, Percent};
 pub use self::labels::{LabelRule, LabelsConfig, RuleLevel};
 pub use self::report::ReportConfig;
 pub use self::run::{GpuCount, GpuRule, RunConfig};

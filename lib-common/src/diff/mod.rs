@@ -41,6 +41,11 @@ impl Diff {
         Ok(Self { files: parse::files(name, bytes)?, base_commit: None })
     }
 
+    /// [`Diff::parse`] for a file.
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(&path.display().to_string(), &text::read_bytes(path, MAX_DIFF_BYTES)?)
+    }
+
     /// Reads the file `source`. If there is none, `source` is a git revision, and the diff leads from
     /// its merge base with `HEAD` to the working tree; `A..B` and `A...B` mean what they do to git.
     ///
@@ -48,7 +53,7 @@ impl Diff {
     pub fn load(source: &Path, project: Project) -> Result<Self> {
         let name = source.display().to_string();
         if source.metadata().is_ok_and(|metadata| !metadata.is_dir()) {
-            let diff = Self::parse(&name, &text::read_bytes(source, MAX_DIFF_BYTES)?)?;
+            let diff = Self::read(source)?;
             let prefix = paths::likely_prefix(&diff, project);
             return Ok(diff.seen_from(&prefix));
         }

@@ -66,7 +66,7 @@ pub(super) fn relative(mut path: &str, prefix: &str) -> String {
         return path.to_owned();
     }
     let mut ups = 0;
-    for folder in prefix.split('/').filter(|folder| !folder.is_empty()) {
+    for folder in prefix.split('/').filter(|folder| !matches!(*folder, "" | ".")) {
         match path.split_once('/') {
             Some((first, rest)) if ups == 0 && first == folder => path = rest,
             _ => ups += 1,

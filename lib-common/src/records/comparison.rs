@@ -23,6 +23,12 @@ pub struct PatchCoverage {
     pub lines: Tally,
     #[serde(default)]
     pub state: PatchState,
+    /// The commit on the diff's old side, when git made the diff.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_commit: Option<String>,
+    /// Source files that gain lines and have no coverage: excluded, not built, or without code.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unmeasured_files: Vec<String>,
 }
 
 /// A measured file that the diff changes. Line numbers are those of the new file.
@@ -38,10 +44,14 @@ pub struct PatchFile {
     /// Added or changed lines that could have run and did not.
     #[serde(default)]
     pub missed: Ranges,
+    /// Added or changed lines of GPU code that the compiler did not instrument.
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub unmeasured: Ranges,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hunks: Vec<Hunk>,
 }
 
+/// A run of a diff's lines, with the number of its first line in the old and in the new file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Hunk {
     pub old_start: u32,
@@ -60,17 +70,21 @@ pub struct Baseline {
     pub commit: Option<String>,
 }
 
-/// A suite's or a file's figures beside the baseline's. Only files that differ have one.
+/// A suite's or a file's figures beside the baseline's. Only files that differ have one, and a partial
+/// run has none.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CoverageChange {
     pub suite: String,
     /// Null for the whole suite.
     #[serde(default)]
     pub path: Option<String>,
+    /// The file's path in the baseline, if it was renamed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old_path: Option<String>,
     /// Null for a file that the baseline does not have.
     #[serde(default)]
     pub base: Option<Totals>,
-    /// Null for a file that is gone.
+    /// Null for a file or a suite that is gone.
     #[serde(default)]
     pub head: Option<Totals>,
     /// Lines outside the diff that ran in the baseline and no longer do, numbered as they are now.

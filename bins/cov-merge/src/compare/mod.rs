@@ -1,24 +1,145 @@
 //! Holds coverage against a diff, a baseline and limits.
 
-use std::path::Path;
+mod baseline;
+mod gates;
+mod patch;
+mod summary;
+
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use lib_common::Stage;
+use lib_common::cli::is_stdin;
 use lib_common::config::Config;
+use lib_common::diff::{Diff, Project};
+use lib_common::records::{ALL_SUITE, Coverage, Finding};
+use lib_common::{Stage, Status, usage_error};
 
+use self::baseline::Base;
+use self::gates::{Evidence, GateArgs};
+use self::patch::Patch;
 use crate::merged::Merged;
 
 #[derive(Clone, Debug, Default, clap::Args)]
-#[command(about = None, long_about = None)]
-pub struct CompareArgs {}
+#[command(about = None, long_about = None, next_help_heading = "Comparing")]
+pub struct CompareArgs {
+    /// Measure the lines that a change adds: a unified diff (`-` is stdin), or a git base such as origin/main
+    #[arg(long, value_name = "FILE|REVISION")]
+    diff: Option<PathBuf>,
+
+    /// The root's path in the repository that the diff FILE was made in [default: found]
+    #[arg(long, value_name = "PATH", requires = "diff")]
+    diff_prefix: Option<String>,
+
+    /// Compare with an earlier run: a saved stream or any report; a missing file is only a warning
+    #[arg(long, value_name = "STREAM_OR_REPORT")]
+    base: Option<PathBuf>,
+
+    #[command(flatten)]
+    gates: GateArgs,
+}
+
+/// What became of a diff or a baseline.
+enum Given<T> {
+    NotAsked,
+    /// There is none, which is no failure.
+    Missing,
+    /// It could not be read, and that has been reported.
+    Unreadable,
+    Read(T),
+}
+
+impl<T> Given<T> {
+    fn read(&self) -> Option<&T> {
+        if let Self::Read(value) = self { Some(value) } else { None }
+    }
+
+    fn map<'a, U>(&'a self, change: impl FnOnce(&'a T) -> U) -> Given<U> {
+        match self {
+            Self::NotAsked => Given::NotAsked,
+            Self::Missing => Given::Missing,
+            Self::Unreadable => Given::Unreadable,
+            Self::Read(value) => Given::Read(change(value)),
+        }
+    }
+}
 
 /// `load` reads a saved stream or a report with this run's paths and selection.
 pub fn run(
-    _args: &CompareArgs,
-    _config: &Config,
-    _stage: &Stage,
-    _head: &Merged,
-    _load: &dyn Fn(&Path) -> Result<Merged>,
+    args: &CompareArgs,
+    config: &Config,
+    stage: &Stage,
+    head: &Merged,
+    load: &dyn Fn(&Path) -> Result<Merged>,
 ) -> Result<()> {
+    let diff = read_diff(args, stage, head)?;
+    let patch = diff.map(|diff| Patch::measure(diff, head));
+    if let Some(patch) = patch.read() {
+        patch.findings.iter().cloned().for_each(|finding| stage.report(finding));
+        stage.emit_all(&patch.files);
+        stage.emit(&patch.total);
+    }
+
+    let base = args.base.as_deref().map_or(Given::NotAsked, |path| Base::read(path, stage, head, load));
+    let changes = base.read().map(|base| base.changes(stage, head, diff.read())).unwrap_or_default();
+    stage.emit_all(&changes);
+    if stage.shows_tables() {
+        stage.print(patch.read().map(summary::patch).unwrap_or_default());
+        stage.print(base.read().map(|base| summary::changes(base, head, &changes)).unwrap_or_default());
+    }
+
+    let gates = gates::judge(&args.gates, config, stage, &Evidence { head, patch: &patch, base: &base });
+    stage.emit_all(&gates);
+    if stage.shows_tables() {
+        stage.print(summary::gates(&gates));
+    }
     Ok(())
+}
+
+fn read_diff(args: &CompareArgs, stage: &Stage, head: &Merged) -> Result<Given<Diff>> {
+    let Some(mut source) = args.diff.as_deref() else { return Ok(Given::NotAsked) };
+    if is_stdin(source) {
+        if stage.has_read_stdin() {
+            return Err(usage_error("stdin cannot be both the stream and the diff; use --diff <(git diff ...)"));
+        }
+        source = Path::new("/dev/stdin");
+    }
+    let diff = match &args.diff_prefix {
+        Some(prefix) if source.exists() => Diff::read(source).map(|diff| diff.seen_from(prefix)),
+        _ => load_diff(source, head),
+    };
+    Ok(diff.map(Given::Read).unwrap_or_else(|error| {
+        stage.fail(Status::BAD_INPUT, Finding::error("bad-diff", format!("{error:#}")));
+        Given::Unreadable
+    }))
+}
+
+fn load_diff(source: &Path, head: &Merged) -> Result<Diff> {
+    let knows = |path: &str| find(head.suite(ALL_SUITE), path).is_some();
+    let repository_prefix = head.origin.repository_prefix.as_deref();
+    Diff::load(source, Project { root: Path::new(&head.origin.root), repository_prefix, knows: &knows })
+}
+
+/// `files` are one suite's, by path.
+fn find<'a>(files: &'a [Coverage], path: &str) -> Option<&'a Coverage> {
+    files.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|at| &files[at])
+}
+
+fn count_at(file: &Coverage, line: u32) -> Option<u64> {
+    file.lines.binary_search_by_key(&line, |(line, _)| *line).ok().map(|at| file.lines[at].1)
+}
+
+/// A diff's path as coverage spells it: one that leads out of the root becomes absolute.
+fn shown_path(mut path: &str, root: &str) -> String {
+    let mut folder = Path::new(root);
+    if !path.starts_with("../") {
+        return Path::new(path).strip_prefix(root).map_or(path.into(), Path::to_string_lossy).into_owned();
+    }
+    while let Some(rest) = path.strip_prefix("../") {
+        (folder, path) = (folder.parent().unwrap_or(folder), rest);
+    }
+    folder.join(path).to_string_lossy().into_owned()
+}
+
+fn short(commit: &str) -> &str {
+    commit.get(..10).unwrap_or(commit)
 }

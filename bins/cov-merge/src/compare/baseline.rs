@@ -1,0 +1,150 @@
+//! How coverage has changed since an earlier run.
+
+use std::path::Path;
+
+use anyhow::Result;
+use lib_common::diff::{Diff, FileDiff, LineMap};
+use lib_common::ranges::Ranges;
+use lib_common::records::{ALL_SUITE, Baseline, Coverage, CoverageChange, Finding};
+use lib_common::{Stage, Status};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Given, count_at, find, load_diff, short, shown_path};
+use crate::merged::Merged;
+
+pub struct Base {
+    pub name: String,
+    pub merged: Merged,
+}
+
+impl Base {
+    /// Puts the `baseline` record in the stream, and says what stands in the way of comparing.
+    pub fn read(path: &Path, stage: &Stage, head: &Merged, load: &dyn Fn(&Path) -> Result<Merged>) -> Given<Self> {
+        let name = path.display().to_string();
+        let warn = |code: &str, message: &str| stage.report(Finding::warning(code, message).in_file(path));
+        if matches!(path.try_exists(), Ok(false)) {
+            stage.emit(&Baseline { file: name, found: false, commit: None });
+            warn(
+                "baseline-missing",
+                "there is no baseline, so nothing is compared; a run of the base branch saves one",
+            );
+            return Given::Missing;
+        }
+        let merged = match load(path) {
+            Ok(merged) => merged,
+            Err(error) => {
+                let message = format!("cannot read the baseline: {error:#}");
+                stage.fail(Status::BAD_INPUT, Finding::error("bad-baseline", message).in_file(path));
+                return Given::Unreadable;
+            }
+        };
+        stage.emit(&Baseline { file: name.clone(), found: true, commit: merged.origin.commit.clone() });
+        let (before, now) = (merged.suite(ALL_SUITE), head.suite(ALL_SUITE));
+        let Some(first) = before.first() else {
+            warn("baseline-empty", "the baseline holds no coverage, so nothing is compared; save cov-merge's output");
+            return Given::Missing;
+        };
+        if merged.origin.partial {
+            warn("baseline-partial", "the baseline's run skipped tests, so a drop may be hidden; save a full run");
+        }
+        if let Some(example) = now.first().filter(|_| !before.iter().any(|file| find(now, &file.path).is_some())) {
+            let message = format!(
+                "the baseline shares no file with this run: it has {}, and this run {}; line them up with --map-path",
+                first.path, example.path
+            );
+            warn("baseline-paths-unmatched", &message);
+        }
+        Given::Read(Self { name, merged })
+    }
+
+    /// Each suite that the baseline has, followed by its files that differ.
+    pub fn changes(&self, stage: &Stage, head: &Merged, given: Option<&Diff>) -> Vec<CoverageChange> {
+        // Whatever a skipped test covers would look lost.
+        if head.origin.partial {
+            return Vec::new();
+        }
+        let commit = self.merged.origin.commit.as_deref();
+        let other_base = given.and_then(|diff| diff.base_commit.as_deref()).zip(commit).filter(|(a, b)| a != b);
+        if let Some((diff_base, commit)) = other_base {
+            let message = format!(
+                "the baseline is of commit {}, but the diff starts at {}, so the changes in coverage include \
+                 those of the commits between; restore the baseline of {1}",
+                short(commit),
+                short(diff_base)
+            );
+            stage.report(Finding::warning("baseline-other-commit", message).in_file(&self.name));
+        }
+        let exact = given.filter(|_| other_base.is_none());
+        let asked_of_git = commit.filter(|_| exact.is_none()).and_then(|commit| diff_since(commit, head));
+        let moves = Moves::new(exact.or(asked_of_git.as_ref()).or(given), exact.is_some(), &head.origin.root);
+
+        let mut changes = Vec::new();
+        for before in &self.merged.totals {
+            let (suite, now) = (&before.suite, head.total(&before.suite));
+            let (base, head_totals) = (Some(before.totals()), now.map(|now| now.totals()));
+            changes.push(CoverageChange { suite: suite.clone(), base, head: head_totals, ..CoverageChange::default() });
+            if now.is_some() {
+                changes.extend(moves.file_changes(suite, self.merged.suite(suite), head.suite(suite)));
+            }
+        }
+        changes
+    }
+}
+
+/// The diff from the baseline's own commit, if this checkout descends from it.
+fn diff_since(commit: &str, head: &Merged) -> Option<Diff> {
+    let is_hash = commit.len() >= 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let diff = is_hash.then(|| load_diff(Path::new(commit), head).ok()).flatten()?;
+    (diff.base_commit.as_deref() == Some(commit)).then_some(diff)
+}
+
+/// Where the files and lines of now were in the baseline.
+struct Moves<'a> {
+    by_new_path: FxHashMap<String, (Option<String>, &'a FileDiff)>,
+    /// The user gave the diff as the way from the baseline to now.
+    is_exact: bool,
+}
+
+impl<'a> Moves<'a> {
+    fn new(diff: Option<&'a Diff>, is_exact: bool, root: &str) -> Self {
+        let entry = |file: &'a FileDiff| {
+            let old_path = file.old_path.as_ref().filter(|_| !file.copied).map(|path| shown_path(path, root));
+            Some((shown_path(file.new_path.as_ref()?, root), (old_path, file)))
+        };
+        Self { by_new_path: diff.iter().flat_map(|diff| &diff.files).filter_map(entry).collect(), is_exact }
+    }
+
+    fn file_changes(&self, suite: &str, before: &[Coverage], now: &[Coverage]) -> Vec<CoverageChange> {
+        let change = |path: &str| CoverageChange { suite: suite.into(), path: Some(path.into()), ..Default::default() };
+        let (mut changes, mut matched) = (Vec::new(), FxHashSet::default());
+        for file in now {
+            let moved = self.by_new_path.get(&file.path);
+            let old_path = moved.map_or(Some(&file.path), |(old_path, _)| old_path.as_ref());
+            let old = old_path.and_then(|path| find(before, path));
+            matched.extend(old.map(|old| &old.path));
+            let (base, head) = (old.map(Coverage::totals), Some(file.totals()));
+            let lost = old.map(|old| self.lost(old, file, moved.map(|(_, edits)| *edits))).unwrap_or_default();
+            if base != head || !lost.is_empty() {
+                let old_path = old.map(|old| old.path.clone()).filter(|path| *path != file.path);
+                changes.push(CoverageChange { old_path, base, head, lost, ..change(&file.path) });
+            }
+        }
+        let gone = before.iter().filter(|old| !matched.contains(&old.path));
+        changes.extend(gone.map(|old| CoverageChange { base: Some(old.totals()), ..change(&old.path) }));
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        changes
+    }
+
+    fn lost(&self, old: &Coverage, new: &Coverage, edits: Option<&FileDiff>) -> Ranges {
+        let numbers = |file: &Coverage| file.lines.iter().map(|(line, _)| *line).collect::<Vec<_>>();
+        let map = match edits {
+            _ if self.is_exact => edits.map(FileDiff::line_map).unwrap_or_default(),
+            _ if numbers(old) == numbers(new) => LineMap::default(),
+            Some(edits) => edits.line_map(),
+            // Lines have moved and nothing says where to, so any that were named could be the wrong ones.
+            None => return Ranges::default(),
+        };
+        let ran_before = |line: u32| map.old_line(line).and_then(|line| count_at(old, line)).is_some_and(|n| n > 0);
+        new.lines.iter().filter(|(line, count)| *count == 0 && ran_before(*line)).map(|(line, _)| *line).collect()
+    }
+}

@@ -1,0 +1,118 @@
+//! Coverage of the lines that a diff adds or changes.
+
+use std::path::Path;
+
+use lib_common::diff::{Diff, FileDiff};
+use lib_common::ranges::Ranges;
+use lib_common::records::{ALL_SUITE, Coverage, Finding, PatchCoverage, PatchFile, PatchState, Tally};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{find, shown_path};
+use crate::merged::Merged;
+
+/// Besides those of the measured files.
+const SOURCE_EXTENSIONS: [&str; 13] =
+    ["c", "cc", "cpp", "cxx", "h", "hh", "hpp", "hxx", "inl", "hip", "cu", "cuh", "py"];
+
+pub struct Patch {
+    pub total: PatchCoverage,
+    pub files: Vec<PatchFile>,
+    pub findings: Vec<Finding>,
+    /// The diff and the coverage seem to spell their paths differently, so changed code may be overlooked.
+    pub paths_disagree: bool,
+}
+
+impl Patch {
+    pub fn measure(diff: &Diff, head: &Merged) -> Self {
+        let (measured, root) = (head.suite(ALL_SUITE), head.origin.root.as_str());
+        let extensions: FxHashSet<&str> =
+            measured.iter().filter_map(|file| extension(&file.path)).chain(SOURCE_EXTENSIONS).collect();
+        let (mut files, mut unknown) = (Vec::new(), Vec::new());
+        for change in &diff.files {
+            let Some(path) = &change.new_path else { continue };
+            if let Some(file) = find(measured, &shown_path(path, root)) {
+                files.push(patch_file(change, file, root));
+            } else if extension(path).is_some_and(|it| extensions.contains(it)) && !change.added_lines().is_empty() {
+                unknown.push(path.as_str());
+            }
+        }
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        unknown.sort_unstable();
+
+        let twin = misplaced_twin(&unknown, measured, Path::new(root));
+        // What lies outside the root is another project's business.
+        unknown.retain(|path| !path.starts_with("../") || twin.is_some_and(|(changed, _)| changed == *path));
+        let lines: Tally = files.iter().map(tally).sum();
+        let state = match () {
+            () if lines.found > 0 => PatchState::Measured,
+            () if diff.files.is_empty() => PatchState::EmptyDiff,
+            () if files.is_empty() && !unknown.is_empty() => PatchState::NoPathMatched,
+            () => PatchState::NoExecutableLines,
+        };
+        // A file that is there and has no coverage was excluded or not built, which is no mix-up.
+        let is_absent = |path: &&str| !Path::new(root).join(path).exists();
+        let absent = unknown.iter().copied().find(is_absent).filter(|_| state == PatchState::NoPathMatched);
+        let example = twin.or_else(|| Some((absent?, measured.first()?.path.as_str())));
+        let finding = example.map(|(changed, measured)| {
+            let message = format!(
+                "the diff's paths do not match the coverage's: it changes {changed}, which has no coverage, \
+                 while a measured file is {measured}; set --root, --map-path or --diff-prefix"
+            );
+            Finding::warning("diff-paths-unmatched", message)
+        });
+        let unmeasured_files = unknown.iter().map(|path| (*path).to_owned()).collect();
+        let total = PatchCoverage { lines, state, base_commit: diff.base_commit.clone(), unmeasured_files };
+        Self { total, files, paths_disagree: finding.is_some(), findings: finding.into_iter().collect() }
+    }
+
+    /// The changed lines as one suite's files cover them.
+    pub fn lines_in(&self, suite: &[Coverage]) -> Tally {
+        let in_file = |patch: &PatchFile| {
+            let changed = patch.covered.union(&patch.missed);
+            let lines = find(suite, &patch.path)?.lines.iter().filter(|(line, _)| changed.contains(*line));
+            Some(Tally::of_counts(lines.map(|(_, count)| *count)))
+        };
+        self.files.iter().filter_map(in_file).sum()
+    }
+}
+
+pub fn tally(file: &PatchFile) -> Tally {
+    Tally { found: file.covered.len() + file.missed.len(), hit: file.covered.len() }
+}
+
+fn extension(path: &str) -> Option<&str> {
+    Path::new(path).extension()?.to_str()
+}
+
+fn patch_file(change: &FileDiff, file: &Coverage, root: &str) -> PatchFile {
+    let added = change.added_lines();
+    let lines = |ran: bool| -> Ranges {
+        let chosen = file.lines.iter().filter(|(line, count)| added.contains(*line) && (*count > 0) == ran);
+        chosen.map(|(line, _)| *line).collect()
+    };
+    PatchFile {
+        path: file.path.clone(),
+        old_path: change.old_path.as_ref().filter(|_| change.is_renamed()).map(|path| shown_path(path, root)),
+        covered: lines(true),
+        missed: lines(false),
+        unmeasured: added.iter().filter(|line| file.unmeasured.contains(*line)).collect(),
+        hunks: change.hunks.clone(),
+    }
+}
+
+/// A changed file without coverage, and a measured one that looks like the same file from another
+/// folder: one path ends with the other, and they are not both to be found.
+fn misplaced_twin<'a>(unknown: &[&'a str], measured: &'a [Coverage], root: &Path) -> Option<(&'a str, &'a str)> {
+    let mut by_name: FxHashMap<_, Vec<&str>> = FxHashMap::default();
+    for file in measured.iter().filter(|_| !unknown.is_empty()) {
+        by_name.entry(Path::new(&file.path).file_name()).or_default().push(&file.path);
+    }
+    unknown.iter().find_map(|&changed| {
+        let is_twin = |other: &&&str| {
+            let (ours, theirs) = (Path::new(changed.trim_start_matches("../")), Path::new(other));
+            let is_alike = theirs.ends_with(ours) || (ours.ends_with(theirs) && !changed.starts_with("../"));
+            is_alike && !(root.join(changed).exists() && root.join(other).exists())
+        };
+        Some((changed, *by_name.get(&Path::new(changed).file_name())?.iter().find(is_twin)?))
+    })
+}
