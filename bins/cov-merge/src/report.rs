@@ -1,6 +1,6 @@
 //! What a reader makes of one input, before paths are resolved and anything is excluded.
 
-use lib_common::records::{Finding, Function};
+use lib_common::records::{Finding, Function, Tally};
 
 /// No source file is this long, so a higher line number is damage.
 pub const MAX_LINE: u32 = 100_000_000;
@@ -17,6 +17,8 @@ pub struct Report {
     pub files: Vec<ReportFile>,
     /// It was exported from a compiler's or interpreter's raw data, so files outside the root are left out.
     pub from_compiler: bool,
+    /// The line totals that it claims for itself. They are never used as figures.
+    pub stated_lines: Option<Tally>,
     /// Warnings about this input. One without a file gets the input's name.
     pub findings: Vec<Finding>,
 }

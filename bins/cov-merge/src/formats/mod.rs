@@ -1,16 +1,50 @@
 //! Other tools' reports, and the raw data that only other tools can read.
 
-use std::io::BufRead;
+mod cobertura;
+mod coverage_py;
+mod coverage_py_json;
+mod gcov_json;
+mod gcovr_json;
+mod json;
+mod lcov;
+mod llvm;
+mod llvm_json;
+mod numbers;
+
+use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use lib_common::config::Config;
+use lib_common::records::{Finding, Tally};
+use lib_common::text::counted;
 
-use crate::report::Report;
+use crate::report::{MAX_INPUT_BYTES, Report};
+
+/// How much of a file tells its format.
+const HEAD_BYTES: u64 = 4096;
+
+const CUT_OFF: &str = "the report is cut off; write or fetch it again";
 
 #[derive(Clone, Debug, Default, clap::Args)]
-#[command(about = None, long_about = None)]
-pub struct FormatArgs {}
+#[command(about = None, long_about = None, next_help_heading = "Other tools' data")]
+pub struct FormatArgs {
+    /// A program or library that wrote .profraw files, or a folder of them, besides those in the build tree
+    #[arg(long, value_name = "PATH")]
+    llvm_object: Vec<PathBuf>,
+
+    /// The folder of llvm-profdata and llvm-cov [default: ROCm's, the build's compiler's, then PATH]
+    #[arg(long, value_name = "DIR", env = "ROCM_CI_LLVM_DIR")]
+    llvm_dir: Option<PathBuf>,
+
+    /// The command that runs coverage.py [default: `coverage`, then `python3 -m coverage`]
+    #[arg(long, value_name = "COMMAND", env = "ROCM_CI_COVERAGE_PY")]
+    coverage_py: Option<String>,
+
+    /// Warn when a report states other line totals than its records add up to
+    #[arg(long)]
+    pub check_report_totals: bool,
+}
 
 /// One suite's `.profraw`, `.profdata` and `.coverage` files.
 pub struct RawData<'a> {
@@ -20,25 +54,118 @@ pub struct RawData<'a> {
     pub root: &'a Path,
 }
 
+/// A report or the reason that there is none, under the name that messages call it by.
+type Named = (PathBuf, Result<Report>);
+
 /// Whether a file that a search of a folder meets may be raw data.
 pub fn is_raw_data_name(name: &str) -> bool {
-    name.ends_with(".profraw") || name.ends_with(".profdata") || name == ".coverage" || name.starts_with(".coverage.")
+    let is_python = name == ".coverage" || (name.starts_with(".coverage.") && !name.ends_with("-journal"));
+    is_python || name.ends_with(".profraw") || name.ends_with(".profdata")
 }
 
 pub fn is_raw_data(head: &[u8]) -> bool {
-    head.get(1..7).is_some_and(|magic| magic == b"rforpl" || magic == b"lprofi") || head.starts_with(b"SQLite format 3")
+    llvm::is_profile(head) || coverage_py::is_data(head)
 }
 
 /// Whether a file's first 4 KiB are those of a report.
-pub fn is_report(_head: &[u8]) -> bool {
-    false
+pub fn is_report(head: &[u8]) -> bool {
+    match head.trim_ascii_start().first() {
+        Some(b'{') => json::is_report(head),
+        Some(b'<') => cobertura::is_report(head),
+        _ => lcov::is_report(head),
+    }
 }
 
-pub fn read_report(_input: &mut dyn BufRead) -> Result<Report> {
-    bail!("it is in no known coverage format")
+pub fn read_report(input: &mut dyn BufRead) -> Result<Report> {
+    let mut head = Vec::new();
+    input.take(HEAD_BYTES).read_to_end(&mut head).context(CUT_OFF)?;
+    let whole = head.as_slice().chain(input).take(MAX_INPUT_BYTES + 1);
+    match head.trim_ascii_start().first() {
+        Some(b'{') => json::read(&whole_text(whole)?),
+        Some(b'<') => cobertura::read(&whole_text(whole)?),
+        _ if lcov::is_report(&head) => lcov::read(whole),
+        _ => bail!("it is in no known coverage format"),
+    }
 }
 
 /// One result for each report that the data gave, under the name that messages call it by.
-pub fn read_raw_data(data: &RawData, _args: &FormatArgs, _config: &Config) -> Vec<(PathBuf, Result<Report>)> {
-    data.files.iter().map(|file| (file.clone(), Err(anyhow::anyhow!("it is in no known coverage format")))).collect()
+pub fn read_raw_data(data: &RawData, args: &FormatArgs, config: &Config) -> Vec<Named> {
+    let (mut profiles, mut databases, mut results) = (Vec::new(), Vec::new(), Vec::new());
+    for file in data.files {
+        match head_of(file) {
+            Ok(head) if llvm::is_profile(&head) => profiles.push(file.as_path()),
+            Ok(head) if coverage_py::is_data(&head) => databases.push(file.as_path()),
+            Ok(head) if head.is_empty() => {
+                let message = "it is empty: its program crashed or was killed before it wrote its counters";
+                results.push((file.clone(), Ok(only_finding(Finding::warning("empty-counters", message)))));
+            }
+            Ok(_) => results.push((file.clone(), Err(anyhow!("it is neither an LLVM profile nor coverage.py's data")))),
+            Err(error) => results.push((file.clone(), Err(error))),
+        }
+    }
+    let settings = &config.coverage;
+    if !profiles.is_empty() {
+        let configured = settings.llvm_objects.iter().map(|path| config.resolve(path));
+        let objects: Vec<PathBuf> = args.llvm_object.iter().cloned().chain(configured).collect();
+        let folder = args.llvm_dir.clone().or_else(|| settings.llvm_dir.as_ref().map(|path| config.resolve(path)));
+        let read = llvm::read(&profiles, data, &objects, folder.as_deref());
+        results.extend(read.unwrap_or_else(|error| vec![(profiles[0].to_owned(), Err(error))]));
+    }
+    if !databases.is_empty() {
+        let command = args.coverage_py.as_deref().or(settings.coverage_py.as_deref());
+        let read = coverage_py::read(&databases, data.root, command);
+        results.extend(read.unwrap_or_else(|error| vec![(databases[0].to_owned(), Err(error))]));
+    }
+    results
+}
+
+/// The warning of `--check-report-totals`, if the report disagrees with itself.
+pub fn totals_mismatch(report: &Report) -> Option<Finding> {
+    let stated = report.stated_lines?;
+    let mut lines: Vec<_> = (report.files.iter())
+        .flat_map(|file| file.lines.iter().map(|(line, count)| (file.path.as_str(), *line, *count)))
+        .collect();
+    lines.sort_unstable();
+    let own = Tally::of_counts(lines.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).map(|same| same[same.len() - 1].2));
+    let message = format!(
+        "it states {} of {} hit, but its records give {} of {}, which is what counts; \
+         writers often count a line once per function, instantiation or section",
+        stated.hit,
+        counted(stated.found, "line"),
+        own.hit,
+        own.found
+    );
+    (own != stated).then(|| Finding::warning("report-totals-differ", message))
+}
+
+fn head_of(file: &Path) -> Result<Vec<u8>> {
+    let mut head = Vec::new();
+    lib_common::files::open(file)?.take(32).read_to_end(&mut head)?;
+    Ok(head)
+}
+
+fn only_finding(finding: Finding) -> Report {
+    Report { findings: vec![finding], ..Report::default() }
+}
+
+/// Bytes that are not UTF-8 are taken for Windows-1252.
+fn text_of(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| encoding_rs::WINDOWS_1252.decode(error.as_bytes()).0.into_owned())
+}
+
+fn whole_text(mut input: impl Read) -> Result<String> {
+    let mut bytes = Vec::new();
+    input.read_to_end(&mut bytes).context(CUT_OFF)?;
+    check_size(bytes.len() as u64)?;
+    Ok(text_of(bytes))
+}
+
+fn check_size(bytes: u64) -> Result<()> {
+    ensure!(bytes <= MAX_INPUT_BYTES, "it passes the limit of {} GiB; split the report", MAX_INPUT_BYTES >> 30);
+    Ok(())
+}
+
+/// A report of totals alone cannot be merged, and must not pass for 0%. `cure` says how to get lines.
+fn totals_only(cure: &str) -> anyhow::Error {
+    anyhow!("it holds only totals and no line records, so it cannot be merged; {cure}")
 }

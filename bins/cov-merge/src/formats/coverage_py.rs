@@ -1,0 +1,158 @@
+//! coverage.py's data files. They hold only what ran, so coverage.py has to say what could have.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use lib_common::process;
+use lib_common::records::Finding;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Named, cobertura, coverage_py_json, text_of};
+use crate::report::{Report, ReportFile};
+
+const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+const USUAL_COMMANDS: [&str; 3] = ["coverage", "python3 -m coverage", "python3-coverage"];
+const CONFIG_FILES: [&str; 5] = [".coveragerc", ".coveragerc.toml", "pyproject.toml", "setup.cfg", "tox.ini"];
+const NO_DATA: &str = "No data to report";
+
+pub fn is_data(head: &[u8]) -> bool {
+    head.starts_with(b"SQLite format 3")
+}
+
+pub fn read(files: &[&Path], root: &Path, command: Option<&str>) -> Result<Vec<Named>> {
+    let command = match command {
+        Some(command) => words(command)?,
+        None => usual_command()?,
+    };
+    // coverage.py takes its settings, and the start of relative paths, from the folder that it runs in.
+    let mut by_folder: BTreeMap<PathBuf, Vec<&Path>> = BTreeMap::new();
+    for file in files {
+        let beside = std::path::absolute(file)?.parent().map(Path::to_owned);
+        let beside = beside.filter(|folder| CONFIG_FILES.iter().any(|name| folder.join(name).is_file()));
+        by_folder.entry(beside.unwrap_or_else(|| root.to_owned())).or_default().push(file);
+    }
+    let mut results = Vec::new();
+    for (folder, files) in &by_folder {
+        let export = |files: &[&Path]| Session::new(&command, folder)?.export(files);
+        match export(files) {
+            // One file is damaged, or some have branches and some not. Alone, each speaks for itself.
+            Err(_) if files.len() > 1 => results.extend(files.iter().map(|file| (file.into(), export(&[file])))),
+            outcome => results.push((files[0].to_owned(), outcome)),
+        }
+    }
+    Ok(results)
+}
+
+/// The program is made absolute, since it will run in another folder.
+fn words(command: &str) -> Result<Vec<OsString>> {
+    let words = shlex::split(command).unwrap_or_default();
+    let (program, arguments) = words.split_first().with_context(|| format!("`{command}` is no command"))?;
+    let program = process::which(program).with_context(|| format!("cannot find {program} to run coverage.py"))?;
+    Ok(std::iter::once(std::path::absolute(program)?.into()).chain(arguments.iter().map(Into::into)).collect())
+}
+
+fn usual_command() -> Result<Vec<OsString>> {
+    static FOUND: OnceLock<Option<Vec<OsString>>> = OnceLock::new();
+    let works = |words: &Vec<OsString>| {
+        Session::new(words, Path::new("/")).and_then(|session| session.run(&["--version".as_ref()])).is_ok()
+    };
+    let found = FOUND.get_or_init(|| USUAL_COMMANDS.iter().filter_map(|command| words(command).ok()).find(works));
+    found.clone().context(
+        "only coverage.py can read this, and it was not found; run `pip install coverage`, or name it with --coverage-py",
+    )
+}
+
+/// coverage.py at work on copies, because it deletes what it combines.
+struct Session<'a> {
+    command: &'a [OsString],
+    folder: &'a Path,
+    scratch: tempfile::TempDir,
+}
+
+impl<'a> Session<'a> {
+    fn new(command: &'a [OsString], folder: &'a Path) -> Result<Self> {
+        Ok(Self { command, folder, scratch: tempfile::tempdir().context("cannot make a temporary folder")? })
+    }
+
+    /// Returns what it said.
+    fn run(&self, arguments: &[&OsStr]) -> Result<String> {
+        let words = self.command[1..].iter().map(OsString::as_os_str).chain(arguments.iter().copied());
+        let command = duct::cmd(&self.command[0], words)
+            .dir(if self.folder.is_dir() { self.folder } else { Path::new(".") })
+            .env("COVERAGE_FILE", self.scratch.path().join(".coverage"))
+            .env("PYTHONDONTWRITEBYTECODE", "1")
+            // A project's own coverage.py must not stand in for the package.
+            .env("PYTHONSAFEPATH", "1")
+            .env_remove("COVERAGE_PROCESS_START");
+        let output = process::capture("coverage.py", &command, TIME_LIMIT)?;
+        let said = text_of([output.stderr, output.stdout].concat());
+        if !output.status.success() && !said.contains(NO_DATA) {
+            let last = said.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
+            bail!("`coverage {}` failed ({}): {last}", arguments[0].display(), output.status);
+        }
+        Ok(said)
+    }
+
+    /// What it said, and the report if there was anything to report.
+    fn report(&self, format: &str) -> Result<(String, Option<String>)> {
+        let output = self.scratch.path().join(format);
+        let [format, ignore, gate, to] = [format, "--ignore-errors", "--fail-under=0", "-o"].map(OsStr::new);
+        let said = self.run(&[format, ignore, gate, to, output.as_ref()])?;
+        let text = (!said.contains(NO_DATA)).then(|| fs::read(&output).map(text_of)).transpose();
+        Ok((said, text.context("coverage.py wrote no report")?))
+    }
+
+    fn export(&self, files: &[&Path]) -> Result<Report> {
+        let copies = self.scratch.path().join("copies");
+        fs::create_dir(&copies)?;
+        for (number, file) in files.iter().enumerate() {
+            // Not `fs::copy`, which would keep a read-only file read-only.
+            fs::write(copies.join(format!(".coverage.{number}")), fs::read(file)?).context("cannot copy it")?;
+        }
+        let said = self.run(&["combine".as_ref(), copies.as_ref()]);
+        let said = said.context("it is damaged or from another release of coverage.py; run the tests again")?;
+        ensure!(!said.contains("Couldn't use data file"), "it is damaged or not coverage.py's; run the tests again");
+
+        let (said, json) = self.report("json")?;
+        let unread: Vec<&str> =
+            said.lines().filter_map(|line| line.find("Couldn't parse").map(|at| &line[at..])).collect();
+        let cure = "coverage.py needs the sources where they ran, or a [paths] setting that leads to them";
+        let Some(json) = json else {
+            return unread.first().map_or_else(|| Ok(Report::default()), |first| bail!("{first}; {cure}"));
+        };
+        let (mut report, inexact) = coverage_py_json::read_with_inexact(&json)?;
+        for file in &mut report.files {
+            file.path = self.folder.join(&file.path).to_string_lossy().into_owned();
+        }
+        if !inexact.is_empty() {
+            self.correct(&mut report, &inexact)?;
+        }
+        if let Some(first) = unread.first() {
+            let message = format!("sources left out: {}. {first}; {cure}", unread.len());
+            report.findings.push(Finding::warning("python-source-unread", message));
+        }
+        Ok(Report { from_compiler: true, ..report })
+    }
+
+    /// The XML report has exactly the statements and branch totals, though not which branch is which.
+    fn correct(&self, report: &mut Report, inexact: &[usize]) -> Result<()> {
+        let xml = cobertura::read(&self.report("xml")?.1.unwrap_or_default())?;
+        let roots = || xml.source_roots.iter().map(Path::new).chain([self.folder]);
+        let exact: FxHashMap<PathBuf, &ReportFile> =
+            xml.files.iter().flat_map(|file| roots().map(move |root| (root.join(&file.path), file))).collect();
+        for at in inexact {
+            let file = &mut report.files[*at];
+            let Some(exact) = exact.get(Path::new(&file.path)) else { continue };
+            file.lines.clone_from(&exact.lines);
+            let known: FxHashSet<u32> = file.branches.iter().map(|(line, _)| *line).collect();
+            file.branches.extend(exact.branches.iter().filter(|(line, _)| !known.contains(line)).cloned());
+            file.anonymous_branches.extend(exact.anonymous_branches.iter().filter(|(line, ..)| !known.contains(line)));
+        }
+        Ok(())
+    }
+}

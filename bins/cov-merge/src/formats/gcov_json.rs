@@ -1,0 +1,92 @@
+//! What `gcov --json-format` writes, in its formats 1 and 2.
+
+use std::path::Path;
+
+use anyhow::Result;
+use lib_common::records::Function;
+use serde::Deserialize;
+
+use super::json;
+use super::numbers::{Count, Line, branch_total};
+use crate::report::{Branch, Report, ReportFile};
+
+#[derive(Deserialize)]
+struct Document {
+    #[serde(default)]
+    current_working_directory: String,
+    files: Vec<File>,
+}
+
+#[derive(Deserialize)]
+struct File {
+    file: String,
+    lines: Vec<LineEntry>,
+    #[serde(default)]
+    functions: Vec<FunctionEntry>,
+}
+
+/// One copy of a line. gcovr's JSON began as gcov's, and adds only the marks of exclusion.
+#[derive(Deserialize)]
+pub struct LineEntry {
+    line_number: Line,
+    count: Count,
+    #[serde(default)]
+    branches: Vec<BranchEntry>,
+    #[serde(default, rename = "gcovr/excluded")]
+    excluded: bool,
+    #[serde(default, rename = "gcovr/noncode")]
+    noncode: bool,
+}
+
+#[derive(Deserialize)]
+struct BranchEntry {
+    count: Count,
+    throw: Option<bool>,
+    #[serde(default, rename = "gcovr/excluded")]
+    excluded: bool,
+}
+
+#[derive(Deserialize)]
+struct FunctionEntry {
+    name: String,
+    start_line: Line,
+    end_line: Option<Line>,
+    execution_count: Count,
+}
+
+impl LineEntry {
+    pub fn add_to(&self, file: &mut ReportFile) -> Result<()> {
+        let Line(line) = self.line_number;
+        if self.excluded || self.noncode || line == 0 {
+            return Ok(());
+        }
+        let count = file.count(line, self.count.0);
+        file.lines.push((line, count));
+        branch_total(self.branches.len())?;
+        let branches: Vec<Branch> = (self.branches.iter().filter(|branch| !branch.excluded))
+            .map(|branch| Branch { count: file.count(line, branch.count.0), throw: branch.throw == Some(true) })
+            .collect();
+        if !branches.is_empty() {
+            file.branches.push((line, branches));
+        }
+        Ok(())
+    }
+}
+
+pub fn read(text: &str) -> Result<Report> {
+    let mut report = Report::default();
+    for document in json::documents::<Document>("gcov JSON", text) {
+        let document = document?;
+        for source in document.files {
+            let path = Path::new(&document.current_working_directory).join(&source.file);
+            let mut file = ReportFile::new(path.to_string_lossy());
+            source.lines.iter().try_for_each(|line| line.add_to(&mut file))?;
+            for FunctionEntry { name, start_line: Line(line), end_line, execution_count } in source.functions {
+                let count = file.count(line, execution_count.0);
+                file.functions.push(Function { name, line, end_line: end_line.map(|end| end.0), count });
+            }
+            report.files.push(file);
+        }
+    }
+    Ok(report)
+}

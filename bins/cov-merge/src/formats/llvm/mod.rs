@@ -1,0 +1,123 @@
+//! clang's source-based profiles, through llvm-profdata and llvm-cov.
+//!
+//! Profiles know a function by its name alone, so a merged one credits every program's `main` to all
+//! of them. Each program is therefore exported by itself, with only the counters that it wrote.
+
+mod profiles;
+mod programs;
+mod tools;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use lib_common::ranges::Ranges;
+use lib_common::records::Finding;
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+pub use self::profiles::is_profile;
+use self::profiles::{Piece, Sorted};
+use self::programs::Program;
+use self::tools::Tools;
+use super::llvm_json::{self, Export};
+use super::{Named, RawData, only_finding};
+use crate::report::Report;
+
+/// A profile of one made-up function, for programs that never ran: llvm-cov refuses an empty one.
+const IDLE_PROFILE: &str = "cov-merge: nothing ran\n0\n1\n0\n";
+
+pub fn read(profiles: &[&Path], data: &RawData, objects: &[PathBuf], tool_folder: Option<&Path>) -> Result<Vec<Named>> {
+    let mut folders = data.build_dirs.to_vec();
+    if folders.is_empty() && objects.is_empty() {
+        folders.push(data.root.to_owned());
+        folders.extend(profiles.iter().filter_map(|file| Some(std::path::absolute(file).ok()?.parent()?.to_owned())));
+    }
+    let programs = programs::find(&folders, objects)?;
+    ensure!(
+        !programs.is_empty(),
+        "no program built with -fcoverage-mapping is in {}; name the build folder too, or the programs with --llvm-object",
+        lib_common::process::quoted(folders.iter().chain(objects))
+    );
+    let tools = Tools::find(tool_folder, &folders)?;
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let Sorted { pieces, merged, mut results } = profiles::sort(profiles, &programs, scratch.path());
+
+    let has_raw_profiles = merged.len() < profiles.len();
+    let idle = scratch.path().join("idle.proftext");
+    std::fs::write(&idle, IDLE_PROFILE)?;
+    let mut jobs: Vec<Job> = (programs.iter().zip(pieces).filter(|_| has_raw_profiles))
+        .map(|(program, pieces)| Job { name: &program.path, programs: std::slice::from_ref(program), pieces })
+        .collect();
+    // What is merged already no longer says which program wrote it.
+    jobs.extend(merged.iter().map(|file| Job { name: file, programs: &programs, pieces: vec![Piece::whole(file)] }));
+
+    let outcomes: Vec<_> = jobs.par_iter().map(|job| job.export(&tools, &idle)).collect();
+    let mut exports = Vec::new();
+    for (job, outcome) in jobs.iter().zip(outcomes) {
+        match outcome {
+            Ok((export, refused)) => {
+                exports.push((job.name.to_owned(), export));
+                results.extend(refused);
+            }
+            Err(error) => results.push((job.name.to_owned(), Err(error))),
+        }
+    }
+    results.extend(without_stubs(exports));
+    // A profile that holds several programs' counters would be named once for each.
+    let mut named = FxHashSet::default();
+    results.retain(|(name, outcome)| outcome.is_ok() || named.insert(name.clone()));
+    Ok(results)
+}
+
+struct Job<'a> {
+    name: &'a Path,
+    programs: &'a [Program],
+    pieces: Vec<Piece>,
+}
+
+impl Job<'_> {
+    /// Also gives the profiles that could not be read.
+    fn export(&self, tools: &Tools, idle: &Path) -> Result<(Export, Vec<Named>)> {
+        let profiles: Vec<&Path> = self.pieces.iter().map(|piece| piece.file.as_path()).collect();
+        let programs: Vec<&Path> = self.programs.iter().map(|program| program.path.as_path()).collect();
+        let output = tools.export(&programs, &profiles, idle)?;
+        let mut export = llvm_json::read(&output.json).context("cannot read llvm-cov's export")?;
+        export.report = Report { from_compiler: true, stated_lines: None, ..export.report };
+        let mut others: Vec<Named> = (output.refused.into_iter())
+            .map(|(at, cause)| {
+                let error = anyhow!("llvm-profdata cannot read it ({cause}); delete it and run the tests again");
+                (self.pieces[at].origin.clone(), Err(error))
+            })
+            .collect();
+        if let Some(mismatch) = output.mismatch {
+            let message = format!(
+                "{mismatch} and are left out: the program was rebuilt after it ran, or a merged profile \
+                 mixes programs that use the same names; give the .profraw files of a new run"
+            );
+            others.push((self.name.to_owned(), Ok(only_finding(Finding::warning("profile-mismatch", message)))));
+        }
+        Ok((export, others))
+    }
+}
+
+/// An inline function that a program does not use is one region there, comments and `#if 0` included.
+/// Where another program has the function itself, that says which of its lines are code.
+fn without_stubs(exports: Vec<(PathBuf, Export)>) -> Vec<Named> {
+    let real: FxHashSet<_> = (exports.iter())
+        .flat_map(|(_, Export { report, bodies })| {
+            let real = bodies.iter().filter(|body| !body.is_stub);
+            real.map(|body| (report.files[body.file].path.clone(), body.lines.clone()))
+        })
+        .collect();
+    let trimmed = |(name, Export { mut report, mut bodies }): (PathBuf, Export)| {
+        bodies
+            .retain(|body| body.is_stub && real.contains(&(report.files[body.file].path.clone(), body.lines.clone())));
+        bodies.sort_by_key(|body| body.file);
+        for stubs in bodies.chunk_by(|a, b| a.file == b.file) {
+            let hollow = Ranges::from_spans(stubs.iter().map(|stub| (*stub.lines.start(), *stub.lines.end())));
+            report.files[stubs[0].file].lines.retain(|(line, count)| *count > 0 || !hollow.contains(*line));
+        }
+        (name, Ok(report))
+    };
+    exports.into_iter().map(trimmed).collect()
+}

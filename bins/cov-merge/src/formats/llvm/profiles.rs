@@ -1,0 +1,110 @@
+//! Tells which program wrote which profile.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use lib_common::records::Finding;
+use memchr::memmem;
+
+use super::programs::Program;
+use crate::formats::{Named, check_size, head_of, only_finding};
+
+const RAW_MAGIC: &[u8] = b"\x81rforpl\xff";
+const MERGED_MAGIC: &[u8] = b"\xfflprofi\x81";
+/// The header and the build IDs after it end within this, in every version.
+const HEADER_BYTES: usize = 512;
+/// From this version on, the header's third word is the size of the build IDs.
+const FIRST_VERSION_WITH_IDS: u32 = 7;
+
+pub fn is_profile(head: &[u8]) -> bool {
+    head.starts_with(RAW_MAGIC) || head.starts_with(MERGED_MAGIC)
+}
+
+/// The counters of one program or library.
+#[derive(Clone)]
+pub struct Piece {
+    pub file: PathBuf,
+    /// The input that it is, or was cut from.
+    pub origin: PathBuf,
+}
+
+impl Piece {
+    pub fn whole(file: &Path) -> Self {
+        Self { file: file.to_owned(), origin: file.to_owned() }
+    }
+}
+
+pub struct Sorted {
+    /// For each program, what it wrote.
+    pub pieces: Vec<Vec<Piece>>,
+    /// The `.profdata` files.
+    pub merged: Vec<PathBuf>,
+    pub results: Vec<Named>,
+}
+
+pub fn sort(profiles: &[&Path], programs: &[Program], scratch: &Path) -> Sorted {
+    let mut sorted = Sorted { pieces: vec![Vec::new(); programs.len()], merged: Vec::new(), results: Vec::new() };
+    for (number, profile) in profiles.iter().enumerate() {
+        if head_of(profile).is_ok_and(|head| head.starts_with(MERGED_MAGIC)) {
+            sorted.merged.push(profile.into());
+        } else if let Err(error) = sorted.add_raw(profile, programs, &scratch.join(number.to_string())) {
+            sorted.results.push((profile.into(), Err(error)));
+        }
+    }
+    sorted
+}
+
+impl Sorted {
+    fn add_raw(&mut self, profile: &Path, programs: &[Program], scratch_stem: &Path) -> Result<()> {
+        check_size(profile.metadata()?.len())?;
+        let bytes = fs::read(profile)?;
+        // Without `%m` in LLVM_PROFILE_FILE, a program and its libraries write to one file in turn.
+        let starts: Vec<usize> = memmem::find_iter(&bytes, RAW_MAGIC).filter(|start| start % 8 == 0).collect();
+        let mut all_known = true;
+        for (start, end) in starts.iter().zip(starts.iter().skip(1).chain([&bytes.len()])) {
+            let part = &bytes[*start..*end];
+            ensure!(part.len() >= 64, "it is cut off in its header; delete it and run the tests again");
+            let mut piece = Piece::whole(profile);
+            if starts.len() > 1 {
+                piece.file = scratch_stem.with_extension(format!("{start}.profraw"));
+                fs::write(&piece.file, part).context("cannot copy it to a temporary folder")?;
+            }
+            let writers: Vec<usize> = (0..programs.len()).filter(|at| wrote(&programs[*at], part)).collect();
+            all_known &= !writers.is_empty();
+            if let [first, second, ..] = writers[..] {
+                let message = format!(
+                    "{} or {} may have written it, so it counts for both; link with -Wl,--build-id to tell them apart",
+                    programs[first].path.display(),
+                    programs[second].path.display()
+                );
+                self.results.push((profile.into(), Ok(only_finding(Finding::warning("ambiguous-profile", message)))));
+            }
+            writers.into_iter().for_each(|at| self.pieces[at].push(piece.clone()));
+        }
+        if !all_known {
+            bail!(
+                "no program in the build matches it: it is cut off, or its program was rebuilt after it ran \
+                 (run the tests again) or lies elsewhere (name it with --llvm-object)"
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Looks for the program's own bytes, since the fields around them move with each version.
+fn wrote(program: &Program, profile: &[u8]) -> bool {
+    let header = &profile[..profile.len().min(HEADER_BYTES)];
+    let (words, _) = header.as_chunks::<8>();
+    let word = |at: usize| u64::from_le_bytes(words[at]);
+    match &program.build_id {
+        // The version's upper half holds flags.
+        id if word(1) as u32 >= FIRST_VERSION_WITH_IDS && word(2) > 0 => {
+            id.as_ref().is_some_and(|id| memmem::find(header, id).is_some())
+        }
+        _ => {
+            words.contains(&(program.names.len() as u64).to_le_bytes())
+                && memmem::find(profile, &program.names).is_some()
+        }
+    }
+}

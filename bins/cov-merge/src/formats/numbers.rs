@@ -1,0 +1,97 @@
+//! Counts and line numbers as reports spell them.
+
+use std::fmt;
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Deserializer, de};
+
+use crate::report::{MAX_BRANCHES_PER_LINE, MAX_LINE};
+
+/// A whole number, perhaps negative, past 64 bits or written as a float, as Perl does with large ones.
+pub fn integer(text: &[u8]) -> Option<i128> {
+    // Eighteen digits cannot overflow, and nearly every number is that plain.
+    if (1..=18).contains(&text.len()) && text.iter().all(u8::is_ascii_digit) {
+        return Some(text.iter().fold(0, |value, digit| value * 10 + u64::from(digit - b'0')).into());
+    }
+    let text = str::from_utf8(text).ok()?.trim();
+    text.parse().ok().or_else(|| text.parse().ok().filter(|value: &f64| value.is_finite()).map(from_float))
+}
+
+fn from_float(value: f64) -> i128 {
+    value.ceil() as i128
+}
+
+pub fn count(text: &[u8]) -> Result<i128> {
+    match integer(text) {
+        Some(count) => Ok(count),
+        None => bail!("`{}` is no count", excerpt(text)),
+    }
+}
+
+/// 0 stands for no line.
+pub fn line_number(text: &[u8]) -> Result<u32> {
+    match integer(text) {
+        Some(number) => checked_line(number),
+        None => bail!("`{}` is no line number", excerpt(text)),
+    }
+}
+
+fn checked_line(number: i128) -> Result<u32> {
+    match u32::try_from(number) {
+        Ok(line @ ..=MAX_LINE) => Ok(line),
+        _ => bail!("the line number {number} is outside the limits of 0 and {MAX_LINE}"),
+    }
+}
+
+pub fn branch_total(number: impl TryInto<u32> + fmt::Display + Copy) -> Result<u32> {
+    match number.try_into() {
+        Ok(total @ ..=MAX_BRANCHES_PER_LINE) => Ok(total),
+        _ => bail!("{number} branches on one line are outside the limits of 0 and {MAX_BRANCHES_PER_LINE}"),
+    }
+}
+
+/// The start of some input, for a message.
+pub fn excerpt(text: &[u8]) -> String {
+    String::from_utf8_lossy(&text[..text.len().min(60)]).into_owned()
+}
+
+/// A count in JSON.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Count(pub i128);
+
+impl<'de> Deserialize<'de> for Count {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+
+        impl de::Visitor<'_> for Visitor {
+            type Value = Count;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a number")
+            }
+
+            fn visit_u64<E>(self, value: u64) -> Result<Count, E> {
+                Ok(Count(value.into()))
+            }
+
+            fn visit_i64<E>(self, value: i64) -> Result<Count, E> {
+                Ok(Count(value.into()))
+            }
+
+            fn visit_f64<E>(self, value: f64) -> Result<Count, E> {
+                Ok(Count(from_float(value)))
+            }
+        }
+        deserializer.deserialize_any(Visitor)
+    }
+}
+
+/// A line number in JSON.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Line(pub u32);
+
+impl<'de> Deserialize<'de> for Line {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        checked_line(Count::deserialize(deserializer)?.0).map(Self).map_err(de::Error::custom)
+    }
+}

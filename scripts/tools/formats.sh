@@ -1,0 +1,7 @@
+# shellcheck shell=bash disable=SC2154 # tools.sh sets $cache
+# The tools that write coverage reports, and the peers that read them.
+
+get_coverage-py() { from_pypi coverage-py coverage==7.18.0; }
+get_diff-cover() { from_pypi diff-cover 'diff-cover==12.*'; }
+get_lcov-1() { from_debian lcov; }
+get_grcov() { from_debian grcov; }
