@@ -70,7 +70,7 @@ pub struct RocmInstall {
 impl RocmInstall {
     /// `Ok(None)` on a machine without ROCm, and an `Err` if `ROCM_PATH` names something else.
     pub fn find(sysroot: &Sysroot) -> Result<Option<Self>> {
-        if let Some(named) = env::var_os("ROCM_PATH").filter(|named| !named.is_empty()) {
+        if let Some(named) = sysroot.path_variable("ROCM_PATH") {
             return Self::named(sysroot, Path::new(&named)).map(Some);
         }
         type Candidates = fn(&Sysroot) -> Vec<PathBuf>;
@@ -177,14 +177,14 @@ fn versioned_roots(files: &Sysroot) -> Vec<PathBuf> {
     newest_first(places.iter().flat_map(|(folder, prefix)| versioned(files, Path::new(folder), prefix)).collect())
 }
 
-fn path_folders() -> Vec<PathBuf> {
-    env::split_paths(&env::var_os("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute()).collect()
+fn path_folders(files: &Sysroot) -> Vec<PathBuf> {
+    env::split_paths(&files.path_variable("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute()).collect()
 }
 
 /// A tarball may be anywhere, and is known by its programs. pip's launchers have no `.info` above them.
 fn roots_in_path(files: &Sysroot) -> Vec<PathBuf> {
     let root = |program: PathBuf| Some(files.resolve(program)?.ancestors().nth(2)?.to_owned());
-    (path_folders().into_iter())
+    (path_folders(files).into_iter())
         .flat_map(|folder| ["hipconfig", "hipcc", "rocminfo"].map(|name| folder.join(name)))
         .filter_map(root)
         .filter(|root| files.resolve(root.join(".info")).is_some())
@@ -192,11 +192,14 @@ fn roots_in_path(files: &Sysroot) -> Vec<PathBuf> {
 }
 
 fn pip_roots(files: &Sysroot) -> Vec<PathBuf> {
-    let mut prefixes: Vec<PathBuf> =
-        ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(env::var_os).map(PathBuf::from).collect();
-    let launchers = path_folders().into_iter().filter(|folder| files.resolve(folder.join("rocm-sdk")).is_some());
+    let mut prefixes: Vec<PathBuf> = ["VIRTUAL_ENV", "CONDA_PREFIX"]
+        .into_iter()
+        .filter_map(|name| files.path_variable(name))
+        .map(PathBuf::from)
+        .collect();
+    let launchers = path_folders(files).into_iter().filter(|folder| files.resolve(folder.join("rocm-sdk")).is_some());
     prefixes.extend(launchers.filter_map(|folder| folder.parent().map(Path::to_owned)));
-    prefixes.extend(env::var_os("HOME").map(|home| Path::new(&home).join(".local")));
+    prefixes.extend(files.path_variable("HOME").map(|home| Path::new(&home).join(".local")));
     prefixes.extend(["/usr/local", "/usr"].map(PathBuf::from));
     (prefixes.iter().flat_map(|prefix| newest_first(versioned(files, &prefix.join("lib"), "python"))))
         .flat_map(|python| ["site-packages", "dist-packages"].map(|packages| python.join(packages)))

@@ -11,12 +11,11 @@ mod rocminfo;
 mod sysroot;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::env;
 use std::time::Duration;
 
 pub use self::families::known_families;
 pub use self::install::{RocmInstall, Version};
-pub use self::sysroot::{SAVED_ERRORS, Seen, Sysroot, SysrootArgs, within};
+pub use self::sysroot::{SAVED_ERRORS, SAVED_VARIABLES, Seen, Sysroot, SysrootArgs, within};
 use crate::records::{Finding, Gpu};
 
 pub const AMD: &str = "amd";
@@ -57,11 +56,7 @@ impl<'a> Probe<'a> {
             [masks::ROCR, masks::HIP, masks::CUDA, "HIP_PLATFORM"].contains(&name)
                 || name.starts_with(overrides::VARIABLE)
         };
-        let variables = env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.to_string_lossy().into_owned())))
-            .filter(|(name, _)| matters(name))
-            .collect();
-        Self { sysroot, variables, time_limit: Duration::from_secs(30), gfx_only: false }
+        Self { sysroot, variables: sysroot.variables(matters), time_limit: Duration::from_secs(30), gfx_only: false }
     }
 
     pub fn run(&self) -> Discovery {

@@ -1,13 +1,14 @@
 //! The files of a node: this machine's, or those under `--sysroot`.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
-use std::thread;
 use std::time::Duration;
+use std::{env, thread};
 
 use anyhow::{Context, Result, ensure};
 use nix::fcntl::OFlag;
@@ -16,6 +17,9 @@ use crate::text;
 
 /// Where a snapshot keeps what a plain file cannot show: a line `ERRNO PATH` for each failed access.
 pub const SAVED_ERRORS: &str = "/snapshot/errors.txt";
+
+/// Where a snapshot keeps the environment variables that mattered, each in a file of its name.
+pub const SAVED_VARIABLES: &str = "/snapshot/variables";
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_LINKS: usize = 40;
@@ -156,6 +160,34 @@ impl Sysroot {
     /// [`Self::read`] for a path that may lead through absolute links.
     pub fn read_resolved(&self, path: impl AsRef<Path>) -> Option<String> {
         self.read(self.resolve(path)?).ok()
+    }
+
+    /// The environment variables that are `wanted`: this process's, over those of a snapshot.
+    pub(super) fn variables(&self, wanted: impl Fn(&str) -> bool) -> BTreeMap<String, String> {
+        let names = self.root.as_ref().and_then(|_| self.list(SAVED_VARIABLES).ok()).unwrap_or_default();
+        let saved = names.into_iter().filter(|name| wanted(name)).filter_map(|name| {
+            let value = self.read(Path::new(SAVED_VARIABLES).join(&name)).ok()?;
+            Some((name, value))
+        });
+        let own = env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok().filter(|name| wanted(name))?, value.to_string_lossy().into_owned()))
+        });
+        let variables: BTreeMap<String, String> = saved.chain(own).collect();
+        for (name, value) in &variables {
+            self.note(&Path::new(SAVED_VARIABLES).join(name), || Seen::File(value.clone().into_bytes()));
+        }
+        variables
+    }
+
+    /// A variable that holds paths of the node. In a snapshot, this process's would lead astray.
+    pub(super) fn path_variable(&self, name: &str) -> Option<OsString> {
+        let saved = Path::new(SAVED_VARIABLES).join(name);
+        if self.root.is_some() && self.locate(SAVED_VARIABLES).is_dir() {
+            return self.read(saved).ok().map(OsString::from);
+        }
+        let value = env::var_os(name).filter(|value| !value.is_empty())?;
+        self.note(&saved, || Seen::File(value.as_encoded_bytes().to_vec()));
+        Some(value)
     }
 
     /// What a program prints; `None` if it is not installed. Under a sysroot nothing is run: this

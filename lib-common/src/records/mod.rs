@@ -21,7 +21,7 @@ pub use coverage::{Coverage, CoverageOrigin, CoverageTotal, Function, Tally, Tot
 
 pub use frame::{Begin, End, Finding, Severity};
 
-pub use node::{Gpu, Node};
+pub use node::{Gpu, Linkage, Node, Program, Project};
 
 pub use reach::{FamilyCoverage, LineGroup, TestIndex, TestMap};
 
@@ -59,6 +59,9 @@ records! {
     Finding = "finding",
     Node = "node",
     Gpu = "gpu",
+    Program = "program",
+    Project = "project",
+    Linkage = "linkage",
     Test = "test",
     Run = "run",
     TestResult = "result",

@@ -1,5 +1,7 @@
 //! The records that describe a machine.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -82,4 +84,46 @@ pub struct Gpu {
     pub compute_capability: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub driver_version: Option<String>,
+}
+
+/// A build or test tool of the node.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Program {
+    pub name: String,
+    /// Null if it is not installed.
+    pub path: Option<String>,
+    /// `path` with every link followed.
+    pub real_path: Option<String>,
+    /// Null unless it was asked for.
+    pub version: Option<String>,
+}
+
+/// Where a project's files are, in its build tree or its install.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Project {
+    pub name: String,
+    /// `build` or `install`.
+    pub layout: String,
+    pub root: String,
+    /// What chose the root: a flag, a variable's name or `search`.
+    pub source: String,
+    pub dirs: BTreeMap<String, String>,
+    /// The programs that it must have; null for a missing one.
+    pub executables: BTreeMap<String, Option<String>>,
+    /// The test programs that were asked for; null for a missing one.
+    pub targets: BTreeMap<String, Option<String>>,
+    pub library_path: Vec<String>,
+    /// Each named set of environment variables.
+    pub environments: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+/// The shared libraries that a program or library loads, directly or not.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Linkage {
+    pub path: String,
+    /// Where the loader finds each; null for a missing one.
+    pub libraries: BTreeMap<String, Option<String>>,
 }

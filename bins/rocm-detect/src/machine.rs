@@ -1,0 +1,142 @@
+//! The facts about the node: its system, its ROCm install, its GPUs and their load.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use lib_common::gpus::{self, Discovery, Probe, RocmInstall, Sysroot};
+use lib_common::records::{Finding, Gpu, Node};
+use lib_common::{Stage, Status, text};
+
+use crate::cli::Cli;
+
+const MAX_ROCMINFO_BYTES: u64 = 64 << 20;
+
+/// How much about the GPUs the question needs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wanted {
+    NoGpus,
+    Architectures,
+    Gpus,
+    Everything,
+}
+
+#[derive(Default)]
+pub struct Machine {
+    pub sysroot: Sysroot,
+    pub node: Node,
+    pub rocm: Option<RocmInstall>,
+    pub gpus: Vec<Gpu>,
+}
+
+impl Machine {
+    /// Also writes the `node` and `gpu` records and their findings.
+    pub fn examine(stage: &Stage, cli: &Cli) -> Result<Self> {
+        let sysroot = cli.sysroot.open()?;
+        let sysroot = if cli.snapshot.is_some() { sysroot.recording() } else { sysroot };
+        let wanted = cli.wanted();
+        let rocm = if cli.wants_install() { find_install(stage, &sysroot) } else { None };
+        let node = if wanted == Wanted::Everything { describe(&sysroot, rocm.as_ref()) } else { Node::default() };
+        stage.emit(&node);
+
+        let probe =
+            Probe { time_limit: cli.timeout, gfx_only: wanted == Wanted::Architectures, ..Probe::new(&sysroot) };
+        let mut found = match &cli.rocminfo {
+            Some(file) => probe.read_rocminfo(&text::read_string(file, MAX_ROCMINFO_BYTES)?).with_context(|| {
+                format!("{} is not an output of rocminfo: it lists no agent and no known error", file.display())
+            })?,
+            None if wanted == Wanted::NoGpus => Discovery::default(),
+            None => probe.run(),
+        };
+        if wanted == Wanted::Everything {
+            add_load(&sysroot, &mut found, cli.timeout);
+        }
+        stage.emit_all(&found.gpus);
+        found.findings.into_iter().for_each(|finding| stage.report(finding));
+        Ok(Self { sysroot, node, rocm, gpus: found.gpus })
+    }
+
+    /// The GPUs that a HIP program would get, in its order.
+    pub fn visible(&self) -> Vec<&Gpu> {
+        let mut visible: Vec<&Gpu> = self.gpus.iter().filter(|gpu| gpu.hip_index.is_some()).collect();
+        visible.sort_by_key(|gpu| gpu.hip_index);
+        visible
+    }
+
+    /// The GPUs to build for. A build container often has the topology and no device.
+    pub fn build_targets(&self) -> Vec<&Gpu> {
+        if self.gpus.iter().any(|gpu| gpu.index.is_some()) { self.visible() } else { self.gpus.iter().collect() }
+    }
+
+    pub fn architectures(&self) -> Vec<String> {
+        unique(self.build_targets().into_iter().filter_map(|gpu| gpu.gfx.clone()))
+    }
+}
+
+/// Each value once, in the order of first appearance.
+pub fn unique<T: PartialEq>(values: impl IntoIterator<Item = T>) -> Vec<T> {
+    values.into_iter().fold(Vec::new(), |mut kept, value| {
+        if !kept.contains(&value) {
+            kept.push(value);
+        }
+        kept
+    })
+}
+
+pub fn spelled(path: impl AsRef<Path>) -> String {
+    path.as_ref().display().to_string()
+}
+
+fn find_install(stage: &Stage, sysroot: &Sysroot) -> Option<RocmInstall> {
+    RocmInstall::find(sysroot).unwrap_or_else(|error| {
+        stage.fail(Status::BAD_INPUT, Finding::error("rocm-path-wrong", format!("{error:#}")));
+        None
+    })
+}
+
+fn describe(sysroot: &Sysroot, rocm: Option<&RocmInstall>) -> Node {
+    let line = |path: &str| Some(sysroot.read_resolved(path)?.trim().to_owned()).filter(|line| !line.is_empty());
+    let release = sysroot.read_resolved("/etc/os-release").or_else(|| sysroot.read_resolved("/usr/lib/os-release"));
+    let pretty_name = |line: &str| Some(shlex::split(line.trim().strip_prefix("PRETTY_NAME=")?)?.join(" "));
+    let own_hostname = || nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
+    Node {
+        hostname: line("/proc/sys/kernel/hostname").or_else(|| line("/etc/hostname")).unwrap_or_else(own_hostname),
+        os: release.and_then(|release| release.lines().find_map(pretty_name)),
+        kernel: line("/proc/sys/kernel/osrelease"),
+        rocm_path: rocm.map(|rocm| spelled(&rocm.path)),
+        rocm_version: rocm.and_then(|rocm| rocm.version).map(|version| version.to_string()),
+        rocm_version_text: rocm.and_then(|rocm| rocm.version_text.clone()),
+        rocm_source: rocm.map(|rocm| rocm.source.to_owned()),
+        llvm_lib_dirs: rocm.iter().flat_map(|rocm| &rocm.llvm_lib_dirs).map(spelled).collect(),
+    }
+}
+
+/// These files ask the card itself. They fail while it is suspended, and may block while it resets.
+fn add_load(sysroot: &Sysroot, found: &mut Discovery, limit: Duration) {
+    let (sysroot, mut gpus) = (sysroot.clone(), found.gpus.clone());
+    let read_all = move || {
+        let driver_version = sysroot.read("/sys/module/amdgpu/version").ok().map(|text| text.trim().to_owned());
+        for gpu in &mut gpus {
+            let (Some(minor), Some(pci)) = (gpu.render_minor, &gpu.pci) else { continue };
+            // Only a card's first partition has the card behind its render node.
+            let folders = [format!("/sys/class/drm/renderD{minor}/device"), format!("/sys/bus/pci/devices/{pci}")];
+            let value = |name: &str| {
+                let text = folders.iter().find_map(|folder| sysroot.read(format!("{folder}/{name}")).ok())?;
+                Some(text.trim().to_owned())
+            };
+            gpu.busy_percent = value("gpu_busy_percent").and_then(|text| text.parse().ok());
+            gpu.vram_used_bytes = value("mem_info_vram_used").and_then(|text| text.parse().ok());
+            gpu.compute_partition = value("current_compute_partition");
+            gpu.memory_partition = value("current_memory_partition");
+            gpu.driver_version.clone_from(&driver_version);
+        }
+        gpus
+    };
+    match gpus::within(limit, read_all) {
+        Some(gpus) => found.gpus = gpus,
+        None => found.findings.push(Finding::warning(
+            "device-hung",
+            format!("a GPU did not tell its load within {} s; look for amdgpu errors in dmesg", limit.as_secs_f64()),
+        )),
+    }
+}
