@@ -28,11 +28,13 @@ fn in_workspace(file: &str) -> String {
     relative.unwrap_or_else(|| file.to_owned())
 }
 
-fn data(text: &str) -> String {
+/// A command's message.
+pub fn data(text: &str) -> String {
     terminal::inert(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A"))
 }
 
-fn property(text: &str) -> String {
+/// The value of one of a command's properties.
+pub fn property(text: &str) -> String {
     data(text).replace(':', "%3A").replace(',', "%2C")
 }
 

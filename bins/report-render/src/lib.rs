@@ -1,15 +1,27 @@
 //! The `report-render` program.
 
+mod cdash;
 mod cli;
 pub mod clock;
+mod cobertura;
 pub mod demangle;
+mod github;
 mod html;
+mod http;
 mod image;
+mod junit;
+mod lcov;
 pub mod logs;
+mod markdown;
 pub mod model;
+mod outputs;
+mod phrases;
 mod pictures;
+mod secrets;
 pub mod sources;
+mod terminal;
 mod tone;
+mod xml;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -17,10 +29,14 @@ use std::process::ExitCode;
 use anyhow::Result;
 use lib_common::cli::{CommonArgs, reads_stdin};
 use lib_common::config::Config;
-use lib_common::{Flow, Stage, Tool};
+use lib_common::records::Finding;
+use lib_common::{Flow, Stage, Status, Tool};
 
 use crate::cli::Cli;
 use crate::model::Collector;
+use crate::outputs::Outputs;
+
+const DEFAULT_TITLE: &str = "Tests and coverage";
 
 impl Tool for Cli {
     fn common(&self) -> &CommonArgs {
@@ -35,21 +51,19 @@ impl Tool for Cli {
         self.common.json
     }
 
-    fn run(self, stage: &Stage, _config: Config) -> Result<()> {
+    fn run(self, stage: &Stage, config: Config) -> Result<()> {
+        let outputs = Outputs::new(&self, &config.report, stage)?;
         let mut collector = Collector::default();
         let stdin = [PathBuf::from("-")];
         for stream in if self.streams.is_empty() { &stdin[..] } else { &self.streams } {
             collector.start_input();
-            stage.read_operand(stream, |entry| collector.take(entry).map(|()| Flow::Pass))?;
+            // The report is still written, or an earlier run's green one would stay in its place.
+            if let Err(error) = stage.read_operand(stream, |entry| collector.take(entry).map(|()| Flow::Pass)) {
+                stage.fail(Status::BAD_INPUT, Finding::error("fatal", format!("{error:#}")));
+            }
         }
-        let title = self.title.unwrap_or_else(|| "Tests and coverage".to_owned());
-        let report = collector.finish(stage, title, self.root.as_deref())?;
-        stage.inherit(report.verdict.status);
-        let suite = self.suite.as_deref().map_or(report.all(), |name| report.suite(name));
-        self.files.dir.map(|dir| pictures::suite_pages(&report, &dir)).transpose()?;
-        self.files.html.map(|dir| pictures::html_site(&report, suite, &dir)).transpose()?;
-        self.files.png.map(|file| pictures::card(&report, suite, &file)).transpose()?;
-        self.files.badge.map(|file| pictures::badge(&report, suite, &file)).transpose()?;
+        let title = self.title.as_deref().or(config.report.title.as_deref()).unwrap_or(DEFAULT_TITLE);
+        outputs.write(&mut collector.finish(stage, title.to_owned(), self.root.as_deref())?);
         Ok(())
     }
 }

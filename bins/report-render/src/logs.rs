@@ -5,8 +5,10 @@ use std::io::{Read, Seek, SeekFrom};
 
 use lib_common::records::TestResult;
 
+use crate::secrets;
+
 pub struct LogTail {
-    /// Without colour codes. Other control characters are still there.
+    /// Without colour codes and tokens. Other control characters are still there.
     pub text: String,
     /// Earlier output was left out.
     pub is_cut: bool,
@@ -22,7 +24,7 @@ pub fn tail(result: &TestResult, max_lines: usize, max_bytes: usize) -> Option<L
         (_, Some(copy)) => (copy.to_owned(), false),
         (file, None) => file?,
     };
-    let whole = plain(&whole);
+    let whole = secrets::masked(plain(&whole));
     let mut text = whole.trim_end();
     let by_lines = text.rmatch_indices('\n').nth(max_lines.saturating_sub(1)).map_or(0, |(at, _)| at + 1);
     let start = by_lines.max(text.ceil_char_boundary(text.len().saturating_sub(max_bytes)));

@@ -1,17 +1,16 @@
 //! Gathers records as they arrive, and makes the report of them.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
 use lib_common::records::{
-    Baseline, Coverage, CoverageChange, CoverageOrigin, CoverageTotal, End, FamilyCoverage, Finding, Gate, Gpu, Node,
-    PatchCoverage, PatchFile, Record, Run, Tally, Test, TestIndex, TestMap, TestResult,
+    Baseline, Coverage, CoverageChange, CoverageData, CoverageOrigin, CoverageTotal, End, FamilyCoverage, Finding,
+    Gate, Gpu, Node, PatchCoverage, PatchFile, Record, Run, Severity, Tally, Test, TestIndex, TestMap, TestResult,
 };
 use lib_common::stream::Entry;
 use lib_common::{Stage, Status};
 
-use super::{FileCoverage, Machine, Patch, Report, TestRun, Verdict, suite};
+use super::{FileCoverage, Machine, Patch, Report, TestRun, shards, suite};
 use crate::clock;
 use crate::sources::Sources;
 
@@ -22,7 +21,7 @@ pub struct Collector {
     totals: Vec<CoverageTotal>,
     patch_total: Option<PatchCoverage>,
     patch_files: Vec<PatchFile>,
-    ends: BTreeMap<String, Status>,
+    has_raw_counters: bool,
     /// Whether the last machine and the last run are those of the input being read.
     in_machine: bool,
     in_run: bool,
@@ -42,6 +41,7 @@ impl Collector {
                 let origin: CoverageOrigin = entry.parse()?;
                 report.origin = CoverageOrigin { partial: origin.partial || report.origin.partial, ..origin };
             }
+            CoverageData::TYPE => self.has_raw_counters = true,
             Node::TYPE => self.start_machine(entry.parse()?),
             Gpu::TYPE => self.add_gpu(entry.parse()?),
             Run::TYPE => self.start_run(entry.parse()?),
@@ -58,7 +58,7 @@ impl Collector {
             FamilyCoverage::TYPE => report.families.push(entry.parse()?),
             End::TYPE => {
                 let end: End = entry.parse()?;
-                let highest = self.ends.entry(end.tool).or_default();
+                let highest = report.ends.entry(end.tool).or_default();
                 *highest = end.status.max(*highest);
             }
             _ => {}
@@ -118,16 +118,21 @@ impl Collector {
         report.sources = Sources::new(root, &report.origin.root)?;
         report.timestamp = clock::timestamp(report.runs.iter().filter_map(|run| run.run.started).reduce(f64::min))?;
 
-        if let Some(message) = emptiness(&report, &self.ends)
+        if let Some(message) = emptiness(&report)
             && stage.status() < Status::BAD_INPUT
         {
             stage.fail(Status::BAD_INPUT, Finding::error("nothing-to-report", message));
         }
-        report.findings.extend(stage.findings());
-        let mut seen = BTreeSet::new();
-        report.findings.retain(|it| seen.insert((it.severity, it.code.clone(), it.place(), it.message.clone())));
-        report.findings.sort_by_key(|finding| finding.severity);
-        report.verdict = Verdict::of(&report, stage.status(), &self.ends);
+        if !report.ends.contains_key("cov-merge") {
+            if self.has_raw_counters && report.suites.is_empty() {
+                let message = "the tests left counters that were never read; put cov-merge before report-render";
+                stage.report(Finding::warning("counters-not-read", message));
+            }
+            for message in shards::faults(&report.runs) {
+                stage.fail(Status::BAD_INPUT, Finding::error("uneven-shards", message));
+            }
+        }
+        report.judge(stage);
         Ok(report)
     }
 }
@@ -141,8 +146,8 @@ fn patch(total: Option<PatchCoverage>, mut files: Vec<PatchFile>) -> Option<Patc
 }
 
 /// Why the records amount to nothing, if they do. A tool that ended has judged its own work.
-fn emptiness(report: &Report, ends: &BTreeMap<String, Status>) -> Option<&'static str> {
-    let counts = report.test_counts();
+fn emptiness(report: &Report) -> Option<&'static str> {
+    let (counts, ends) = (report.test_counts(), &report.ends);
     let has_figures = report.all().is_some_and(|all| all.totals.lines.found > 0)
         || report.patch.is_some()
         || !report.gates.is_empty();
@@ -154,7 +159,7 @@ fn emptiness(report: &Report, ends: &BTreeMap<String, Status>) -> Option<&'stati
     } else if !report.suites.is_empty() {
         Some("the coverage holds no line; check the inputs and filters of cov-merge")
     } else {
-        let has_error = report.findings.iter().any(|it| it.severity == lib_common::records::Severity::Error);
+        let has_error = report.findings.iter().any(|it| it.severity == Severity::Error);
         let lost_work = ends.contains_key("gpu-run") || ends.contains_key("cov-merge");
         (!has_error && (lost_work || (report.machines.is_empty() && report.listed.is_empty()))).then_some(
             "the stream holds no test result and no coverage; check the commands and filters before this one",

@@ -3,9 +3,13 @@
 mod collect;
 mod reach;
 mod results;
+mod shards;
 mod suite;
 mod verdict;
 
+use std::collections::BTreeMap;
+
+use lib_common::Status;
 use lib_common::records::{
     ALL_SUITE, Baseline, CoverageChange, CoverageOrigin, FamilyCoverage, Finding, Gate, Gpu, Node, PatchCoverage,
     PatchFile, Test, TestResult,
@@ -53,6 +57,8 @@ pub struct Report {
     /// By family and path.
     pub families: Vec<FamilyCoverage>,
     pub sources: Sources,
+    /// The highest status in each tool's `end` records.
+    ends: BTreeMap<String, Status>,
 }
 
 impl Report {

@@ -1,15 +1,24 @@
 //! The one verdict that every report shows and the exit status follows.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
-use lib_common::Status;
 use lib_common::records::{Finding, GateVerdict, Severity};
 use lib_common::text::counted;
+use lib_common::{Stage, Status};
 
 use super::Report;
 
 /// The findings that every tool gives when it cannot do its work, rather than for a failed check.
 const BREAKDOWNS: &[&str] = &["fatal", "usage", "bad-record", "empty-input", "stream-cut-off"];
+
+/// The errors that the verdict names rather than counts.
+const NAMED_ERRORS: &[(&str, &str)] = &[
+    ("stream-cut-off", "the stream is cut off"),
+    ("empty-input", "an input is empty"),
+    ("nothing-to-report", "there is nothing to report"),
+    ("cdash-upload-failed", "the upload to CDash failed"),
+    ("comment-failed", "the comment was not posted"),
+];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Outcome {
@@ -37,38 +46,54 @@ impl Outcome {
 #[derive(Clone, Debug, Default)]
 pub struct Verdict {
     pub outcome: Outcome,
-    /// The exit status, unless `--own-status` was given or an output cannot be written.
+    /// The exit status, unless `--own-status` was given.
     pub status: Status,
     /// Short phrases such as `2 tests failed`. Never empty; escape them like users' text.
     pub reasons: Vec<String>,
 }
 
+impl Report {
+    /// Takes in what this tool has found so far, and renews the verdict and the exit status.
+    pub fn judge(&mut self, stage: &Stage) {
+        self.findings.extend(stage.findings());
+        let mut seen = BTreeSet::new();
+        self.findings.retain(|it| seen.insert((it.severity, it.code.clone(), it.place(), it.message.clone())));
+        self.findings.sort_by_key(|finding| finding.severity);
+        self.verdict = Verdict::of(self, stage.status());
+        stage.inherit(self.verdict.status);
+    }
+}
+
 impl Verdict {
-    /// `own` is this tool's status so far; `ends` holds each tool's highest.
-    pub(super) fn of(report: &Report, own: Status, ends: &BTreeMap<String, Status>) -> Self {
+    /// Such as `Failed: 1 of 14 tests failed, 1 error`.
+    pub fn text(&self) -> String {
+        format!("{}: {}", self.outcome.word(), self.reasons.join(", "))
+    }
+
+    fn of(report: &Report, own: Status) -> Self {
         let counts = report.test_counts();
         let failed_gates = report.gates.iter().filter(|gate| gate.verdict == GateVerdict::Failed).count();
         let errors: Vec<&Finding> = report.findings.iter().filter(|it| it.severity == Severity::Error).collect();
         let has_error = |code: &str| errors.iter().any(|error| error.code == code);
 
         let mut reasons = Vec::new();
-        if has_error("stream-cut-off") {
-            reasons.push("the stream is cut off".to_owned());
-        }
         if counts.failed > 0 {
             reasons.push(format!("{} of {} failed", counts.failed, counted(counts.total, "test")));
         }
         if failed_gates > 0 {
             reasons.push(format!("{} failed", counted(failed_gates, "coverage gate")));
         }
-        if !errors.is_empty() {
-            reasons.push(counted(errors.len(), "error"));
+        let named = |code: &str| NAMED_ERRORS.iter().any(|(known, _)| *known == code);
+        reasons.extend(NAMED_ERRORS.iter().filter(|(code, _)| has_error(code)).map(|(_, text)| (*text).to_owned()));
+        match errors.iter().filter(|error| !named(&error.code)).count() {
+            0 => {}
+            others => reasons.push(counted(others, "error")),
         }
         let mut status = own.max(if reasons.is_empty() { Status::OK } else { Status::CHECK_FAILED });
         if BREAKDOWNS.iter().any(|code| has_error(code)) {
             status = status.max(if has_error("usage") { Status::USAGE } else { Status::BAD_INPUT });
         }
-        if let Some((tool, &highest)) = ends.iter().max_by_key(|(_, status)| **status) {
+        if let Some((tool, &highest)) = report.ends.iter().max_by_key(|(_, status)| **status) {
             if highest > Status(128) {
                 reasons.push(format!("the run was stopped by signal {}", highest.0 - 128));
             } else if highest > Status::OK && reasons.is_empty() {

@@ -1,0 +1,98 @@
+//! `--cdash`: a dashboard's Test and Coverage files, beside the Configure and Build files of ctest.
+
+mod build;
+mod coverage;
+mod testing;
+mod upload;
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use lib_common::records::Finding;
+use lib_common::{Stage, Status, files};
+
+use self::build::Build;
+pub use self::build::Naming;
+use crate::model::{Report, Suite};
+use crate::{clock, xml};
+
+/// As ctest does it; CDash parses a file within one request.
+const FILES_PER_LOG: usize = 100;
+
+/// The start of a file, in which its `Site` element names the generator.
+const HEAD_BYTES: u64 = 16 << 10;
+
+/// The files that make up one build on CDash, in the order of their upload.
+pub struct Submission {
+    folder: PathBuf,
+    build: Build,
+    own_files: Vec<String>,
+    timestamp: i64,
+}
+
+impl Submission {
+    /// `dir` is a build tree or its `Testing` folder after `ctest_start`, or any other folder.
+    pub fn write(report: &Report, suite: Option<&Suite>, dir: &Path, naming: &Naming) -> Result<Self> {
+        let (folder, build) = Build::find(dir, naming, report)?;
+        let mut submission = Self { folder, build, own_files: Vec::new(), timestamp: report.timestamp };
+        if let Some(tests) = testing::Tests::of(report) {
+            submission.add("Test.xml", |out| tests.write(out))?;
+        }
+        if let Some(suite) = suite.filter(|suite| !suite.files.is_empty()) {
+            submission.add("Coverage.xml", |out| coverage::write_summary(out, report, suite))?;
+            for (number, files) in suite.files.chunks(FILES_PER_LOG).enumerate() {
+                submission.add(&format!("CoverageLog-{number}.xml"), |out| coverage::write_log(out, report, files))?;
+            }
+        }
+        submission.remove_stale_files()?;
+        Ok(submission)
+    }
+
+    fn add(&mut self, name: &str, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        files::write_with(&self.folder.join(name), |out| {
+            writeln!(out, "{}\n{}", xml::DECLARATION, self.build.site_tag(xml::GENERATOR))?;
+            fill(out)?;
+            writeln!(out, "</Site>")
+        })?;
+        self.own_files.push(name.to_owned());
+        Ok(())
+    }
+
+    /// `ctest_submit` would send what an earlier run of ours left behind.
+    fn remove_stale_files(&self) -> Result<()> {
+        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let is_kind = name == "Test.xml" || (name.starts_with("Coverage") && name.ends_with(".xml"));
+            if is_kind && !self.own_files.contains(&name) && entry.path().is_file() {
+                let mut head = Vec::new();
+                files::open(&entry.path())?.take(HEAD_BYTES).read_to_end(&mut head)?;
+                if String::from_utf8_lossy(&head).contains(r#"Generator="rocm-ci-tools-"#) {
+                    fs::remove_file(entry.path())
+                        .with_context(|| format!("cannot remove {}", entry.path().display()))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A failure is an error of its own, with status 3, so that it is not taken for a failed test.
+    pub fn upload(&self, stage: &Stage, url: &str, time_limit: Duration) {
+        match upload::send_all(stage, self, url, time_limit) {
+            Ok(page) => stage.note(format!("uploaded to CDash: {page}")),
+            Err(error) => {
+                let message =
+                    format!("the upload to CDash failed: {error:#}; the files are in {}", self.folder.display());
+                stage.fail(Status::BAD_INPUT, Finding::error("cdash-upload-failed", message));
+            }
+        }
+    }
+}
+
+/// A moment in both of the forms that each file has, as the elements `{side}DateTime` and `{name}`.
+fn write_time(out: &mut dyn Write, side: &str, name: &str, seconds: i64) -> io::Result<()> {
+    let date = clock::formatted(seconds, "%b %d %H:%M UTC");
+    writeln!(out, "<{side}DateTime>{date}</{side}DateTime>\n<{name}>{seconds}</{name}>")
+}

@@ -1,0 +1,103 @@
+//! Test.xml.
+
+use std::io::{self, Write};
+
+use lib_common::process::quoted;
+use lib_common::records::{TestResult, TestStatus};
+
+use super::write_time;
+use crate::model::{Report, TestRun};
+use crate::xml::Text;
+use crate::{logs, phrases};
+
+/// ctest's own limits on the output of a test.
+const PASSED_LOG_BYTES: usize = 1 << 10;
+const FAILED_LOG_BYTES: usize = 300 << 10;
+
+pub struct Tests<'a> {
+    report: &'a Report,
+    verdict: Option<TestRun>,
+}
+
+impl<'a> Tests<'a> {
+    /// `None` if there is no test to write.
+    pub fn of(report: &'a Report) -> Option<Self> {
+        let tests = Self { report, verdict: phrases::verdict_as_run(report) };
+        let has_any = tests.results().next().is_some();
+        has_any.then_some(tests)
+    }
+
+    /// Like ctest, it leaves out the tests that were not selected.
+    fn results(&self) -> impl Iterator<Item = (&TestRun, &TestResult)> {
+        let runs = self.report.runs.iter().chain(&self.verdict);
+        runs.flat_map(|run| run.results.iter().map(move |it| (run, it)))
+            .filter(|(_, it)| it.status != TestStatus::Excluded)
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let by_family = self.report.family_table().is_some();
+        let name = |run: &TestRun, result: &TestResult| match run.run.family.as_ref().filter(|_| by_family) {
+            Some(family) => format!("{} ({family})", result.name),
+            None => result.name.clone(),
+        };
+        let spans = || self.results().filter_map(|(_, it)| Some((it.started?, it.started? + it.seconds)));
+        let elapsed = spans().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).map(|(first, last)| last - first);
+        let elapsed = elapsed.unwrap_or(self.report.test_counts().seconds).max(0.0);
+
+        writeln!(out, "<Testing>")?;
+        write_time(out, "Start", "StartTestTime", self.report.timestamp)?;
+        writeln!(out, "<TestList>")?;
+        self.results().try_for_each(|(run, it)| writeln!(out, "<Test>./{}</Test>", Text(&name(run, it))))?;
+        writeln!(out, "</TestList>")?;
+        self.results().try_for_each(|(run, result)| write_test(out, &name(run, result), run, result))?;
+        write_time(out, "End", "EndTestTime", self.report.timestamp.saturating_add(elapsed.ceil() as i64))?;
+        writeln!(out, "<ElapsedMinutes>{:.1}</ElapsedMinutes>\n</Testing>", elapsed / 60.0)
+    }
+}
+
+fn write_test(out: &mut dyn Write, name: &str, run: &TestRun, result: &TestResult) -> io::Result<()> {
+    // CDash counts a test that did not run against the build, unless its completion is `Disabled`.
+    let (status, completion, exit) = match result.status {
+        TestStatus::Passed => ("passed", "Completed", None),
+        TestStatus::Failed => ("failed", "Completed", Some("Failed")),
+        TestStatus::Crashed => ("failed", "Completed", result.reason.as_deref().or(Some("Crashed"))),
+        TestStatus::Timeout => ("failed", "Completed", Some("Timeout")),
+        TestStatus::Disabled | TestStatus::Excluded => ("notrun", "Disabled", None),
+        TestStatus::Skipped => ("notrun", result.reason.as_deref().unwrap_or("Skipped"), None),
+        TestStatus::NotRun => ("notrun", result.reason.as_deref().unwrap_or("Not Run"), None),
+    };
+    let (name, command) = (Text(name), quoted(&result.command));
+    writeln!(out, "<Test Status=\"{status}\">\n<Name>{name}</Name>\n<Path>.</Path>\n<FullName>./{name}</FullName>")?;
+    writeln!(out, "<FullCommandLine>{}</FullCommandLine>\n<Results>", Text(&command))?;
+    let (text, number) = ("text/string", "numeric/double");
+    let gpus = result.gpus.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
+    let measurements = [
+        (text, "Exit Code", exit.map(str::to_owned)),
+        (text, "Exit Value", result.exit_code.filter(|_| exit.is_some()).map(|code| code.to_string())),
+        (number, "Execution Time", Some(format!("{:.3}", result.seconds))),
+        (text, "Fail Reason", result.reason.clone().filter(|_| exit.is_some())),
+        (text, "Completion Status", Some(completion.to_owned())),
+        (text, "Command Line", Some(command.clone())),
+        (number, "Attempts", (result.attempts > 1).then(|| result.attempts.to_string())),
+        (text, "GPUs", Some(gpus)),
+        (text, "Node", Some(run.place())),
+    ];
+    for (kind, name, value) in measurements {
+        if let Some(value) = value.filter(|value| !value.is_empty()) {
+            let value = Text(&value);
+            writeln!(
+                out,
+                r#"<NamedMeasurement type="{kind}" name="{name}"><Value>{value}</Value></NamedMeasurement>"#
+            )?;
+        }
+    }
+    let limit = if result.status.is_failure() || result.flaky { FAILED_LOG_BYTES } else { PASSED_LOG_BYTES };
+    let log = logs::tail(result, usize::MAX, limit);
+    let log = log.map(|log| if log.is_cut { format!("[earlier output left out]\n{}", log.text) } else { log.text });
+    writeln!(out, "<Measurement><Value>{}</Value></Measurement>\n</Results>", Text(&log.unwrap_or_default()))?;
+    if !result.labels.is_empty() {
+        let labels: String = result.labels.iter().map(|label| format!("<Label>{}</Label>", Text(label))).collect();
+        writeln!(out, "<Labels>{labels}</Labels>")?;
+    }
+    writeln!(out, "</Test>")
+}

@@ -1,0 +1,86 @@
+//! Sends a build's files as `ctest_submit` does, but believes only a reply that names a build.
+
+use std::fs;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use lib_common::records::Finding;
+use lib_common::{Stage, text};
+use md5::{Digest, Md5};
+use ureq::http::Method;
+
+use super::Submission;
+use super::build::{Build, CTEST_FILES, MAX_XML_BYTES};
+use crate::http::{Client, parse_url, percent_encoded};
+use crate::secrets::{self, CDASH_TOKEN, variable};
+use crate::{phrases, xml};
+
+/// Returns the address of the build's page.
+pub fn send_all(stage: &Stage, submission: &Submission, url: &str, time_limit: Duration) -> Result<String> {
+    let token = variable(CDASH_TOKEN);
+    let client = Client::new(stage, url, token.as_deref(), time_limit, time_limit / 2)?;
+    let client = client.with_header("content-type", "text/xml");
+    if token.is_some() && client.is_exposed() {
+        stage.report(Finding::warning(
+            "cdash-token-exposed",
+            "CDASH_TOKEN is sent unencrypted; use an https:// address",
+        ));
+    }
+    let send = |name: &str, body: &[u8]| put(&client, url, &submission.build, name, body).context(name.to_owned());
+
+    let mut build_id = None;
+    for name in CTEST_FILES.into_iter().filter(|name| submission.folder.join(name).is_file()) {
+        let xml = text::read_string(&submission.folder.join(name), MAX_XML_BYTES)?;
+        build_id = Some(build_id_in(&send(name, submission.build.adopt(xml).context(name)?.as_bytes())?, name)?);
+    }
+    for name in &submission.own_files {
+        let xml = fs::read(submission.folder.join(name)).with_context(|| format!("cannot read {name}"))?;
+        build_id = Some(build_id_in(&send(name, &xml)?, name)?);
+    }
+    let id = build_id.context("there is no test result and no coverage to send")?;
+    let done =
+        format!("{}\n<Done><buildId>{id}</buildId><time>{}</time></Done>\n", xml::DECLARATION, submission.timestamp);
+    send("Done.xml", done.as_bytes())?;
+
+    let uri = parse_url(url)?;
+    let (scheme, port) = (uri.scheme_str().unwrap_or_default(), uri.port().map(|port| format!(":{port}")));
+    let folder = uri.path().rsplit_once('/').map_or("", |(folder, _)| folder);
+    Ok(format!("{scheme}://{}{}{folder}/build/{id}", client.host(), port.unwrap_or_default()))
+}
+
+/// The reply, once it has said `OK`.
+fn put(client: &Client, url: &str, build: &Build, name: &str, body: &[u8]) -> Result<String> {
+    let Build { site, name: build_name, stamp, .. } = build;
+    let file_name = format!("{site}___{build_name}___{stamp}___XML___{name}").replace(['/', '\\'], "_");
+    let digest: String = Md5::digest(body).iter().map(|byte| format!("{byte:02x}")).collect();
+    let fields = [("FileName", &file_name), ("build", build_name), ("site", site), ("stamp", stamp), ("MD5", &digest)];
+    let query = fields.map(|(key, value)| format!("{key}={}", percent_encoded(value, ""))).join("&");
+    let reply =
+        client.send(&Method::PUT, &format!("{url}{}{query}", if url.contains('?') { '&' } else { '?' }), body)?;
+
+    let (host, complaint) = (client.host(), reply.complaint());
+    match (reply.status, element(&reply.body, "status")) {
+        (200..300, Some("OK")) => Ok(reply.body),
+        (200..300, Some(status)) => {
+            let said = format!("{status}: {}", element(&reply.body, "message").unwrap_or("no reason given"));
+            bail!("{host} answered {}", phrases::shortened(&secrets::masked(said), 300))
+        }
+        (200..=399, _) => {
+            bail!("{host} answered {complaint}, which is not CDash's reply; is the address its submit.php?")
+        }
+        (401 | 403, _) => bail!("{host} answered {complaint}; set {CDASH_TOKEN} to a token that may submit"),
+        (404, _) => bail!("{host} answered {complaint}; the address must end in submit.php?project=NAME"),
+        _ => bail!("{host} answered {complaint}"),
+    }
+}
+
+fn build_id_in(reply: &str, name: &str) -> Result<u64> {
+    let id = element(reply, "buildId").and_then(|id| id.parse().ok()).unwrap_or(0);
+    ensure!(id > 0, "{name}: the reply has no build id, so nothing was recorded; the server's database may be down");
+    Ok(id)
+}
+
+/// The text of an element of CDash's reply, which has no nesting and no attributes.
+fn element<'a>(reply: &'a str, name: &str) -> Option<&'a str> {
+    Some(reply.split_once(&format!("<{name}>"))?.1.split_once(&format!("</{name}>"))?.0.trim())
+}

@@ -1,0 +1,72 @@
+//! Workflow commands that mark failures and uncovered lines.
+
+use lib_common::records::{Finding, GateVerdict, Severity, TestResult};
+use lib_common::workflow::{annotation, data, property};
+
+use crate::model::{Report, TestRun};
+use crate::phrases::{self, shortened};
+use crate::{logs, secrets};
+
+/// GitHub shows this many of each level for a step, and drops the rest unsaid.
+const MAX_PER_LEVEL: usize = 10;
+const MAX_MESSAGE_CHARS: usize = 3000;
+const MAX_TITLE_CHARS: usize = 200;
+const LOG_LINES: usize = 15;
+const LOG_BYTES: usize = 1500;
+
+pub fn commands(report: &Report) -> String {
+    let tests = |severity, is_wanted: fn(&TestResult) -> bool| {
+        let wanted = report.results_with_runs().filter(move |(_, result)| is_wanted(result));
+        wanted.map(move |(run, result)| of_test(severity, report, run, result))
+    };
+    let failed_gates = report.gates.iter().filter(|gate| gate.verdict == GateVerdict::Failed);
+    let errors = (failed_gates.map(|gate| titled(Severity::Error, "Coverage gate failed", &phrases::gate(gate))))
+        .chain(findings(report, Severity::Error))
+        .chain(tests(Severity::Error, |result| result.status.is_failure()));
+    let warnings = (tests(Severity::Warning, |result| result.flaky && !result.status.is_failure()))
+        .chain(uncovered(report))
+        .chain(findings(report, Severity::Warning));
+    capped(Severity::Error, errors.collect()) + &capped(Severity::Warning, warnings.collect())
+}
+
+fn capped(severity: Severity, mut commands: Vec<String>) -> String {
+    if commands.len() > MAX_PER_LEVEL {
+        let more = commands.drain(MAX_PER_LEVEL - 1..).count();
+        commands.push(titled(severity, "More", &format!("{more} more are in the job's summary")));
+    }
+    commands.concat()
+}
+
+fn titled(severity: Severity, title: &str, message: &str) -> String {
+    let (code, message) = (shortened(title, MAX_TITLE_CHARS), shortened(message, MAX_MESSAGE_CHARS));
+    annotation(&Finding { severity, code, message, ..Finding::default() })
+}
+
+fn of_test(severity: Severity, report: &Report, run: &TestRun, result: &TestResult) -> String {
+    let title = format!("{} {}", result.name, phrases::status(result));
+    let log = logs::tail(result, LOG_LINES, LOG_BYTES).map(|log| log.text).unwrap_or_default();
+    titled(severity, &title, format!("{title}\n{}\n{log}", phrases::circumstances(report, run, result)).trim_end())
+}
+
+fn findings(report: &Report, severity: Severity) -> Vec<String> {
+    // In a workflow, ctest-label-verify has annotated its own.
+    let in_workflow = secrets::variable("GITHUB_ACTIONS").is_some_and(|value| value == "true");
+    let is_new = |finding: &&Finding| !(in_workflow && finding.tool.as_deref() == Some("ctest-label-verify"));
+    let brief = phrases::findings_in_brief(report.findings.iter().filter(|it| it.severity == severity).filter(is_new));
+    let command = |(finding, text): (&Finding, String)| {
+        annotation(&Finding { message: shortened(&text, MAX_MESSAGE_CHARS), ..finding.clone() })
+    };
+    brief.into_iter().map(command).collect()
+}
+
+fn uncovered(report: &Report) -> impl Iterator<Item = String> {
+    let prefix = report.origin.repository_prefix.as_deref().unwrap_or("");
+    report.patch.iter().flat_map(|patch| &patch.files).flat_map(move |file| {
+        file.missed.spans().iter().map(move |&(first, last)| {
+            let lines = if first == last { format!("line {first}") } else { format!("lines {first}-{last}") };
+            let path = property(&format!("{prefix}{}", file.path));
+            let message = data(&format!("No test ran the changed {lines} of {}", file.path));
+            format!("::warning file={path},line={first},endLine={last},title=Not covered::{message}\n")
+        })
+    })
+}

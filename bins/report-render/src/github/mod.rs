@@ -1,0 +1,100 @@
+//! `--github`: the sticky comment, the step summary, step outputs and annotations.
+
+mod annotations;
+mod comment;
+mod event;
+mod outputs;
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+use std::{fs, iter};
+
+use anyhow::Result;
+use lib_common::records::Finding;
+use lib_common::{Stage, Status, files};
+
+use self::comment::{Posted, Thread};
+use crate::markdown::{COMMENT_BYTES, Markdown};
+use crate::model::{Report, Suite};
+use crate::secrets::{self, variable};
+
+/// Past this GitHub drops the whole summary.
+const SUMMARY_BYTES: usize = 1 << 20;
+
+pub struct Github<'a> {
+    pub markdown: &'a Markdown<'a>,
+    pub pull_request: Option<u64>,
+    pub comments: bool,
+    pub author: Option<&'a str>,
+    pub time_limit: Duration,
+}
+
+impl Github<'_> {
+    /// The comment's address, if there is one now. Why there is none goes to the stage.
+    pub fn comment(&self, stage: &Stage, report: &Report, suite: Option<&Suite>) -> Option<String> {
+        let fallback =
+            if variable("GITHUB_STEP_SUMMARY").is_some() { "; the report is in the job's summary" } else { "" };
+        match self.try_comment(stage, report, suite) {
+            Ok(Some(Posted::At { url, is_new })) => {
+                stage.note(format!("{} the comment {url}", if is_new { "posted" } else { "updated" }));
+                return Some(url);
+            }
+            Ok(Some(Posted::Forbidden(why))) => {
+                let message = format!(
+                    "no comment was posted: {why}{fallback}. A fork's pull request gets a read-only token and no \
+                     secrets; otherwise grant `pull-requests: write` and set GITHUB_TOKEN"
+                );
+                stage.report(Finding::warning("comment-forbidden", message));
+            }
+            Ok(None) => {}
+            Err(error) => {
+                let message = format!("no comment was posted: {error:#}{fallback}");
+                stage.fail(Status::BAD_INPUT, Finding::error("comment-failed", message));
+            }
+        }
+        None
+    }
+
+    fn try_comment(&self, stage: &Stage, report: &Report, suite: Option<&Suite>) -> Result<Option<Posted>> {
+        if !self.comments {
+            return Ok(None);
+        }
+        let Some(number) = self.pull_request.map_or_else(event::pull_request, |number| Ok(Some(number)))? else {
+            stage.note("no comment is posted, because this is no pull request; --pr names one");
+            return Ok(None);
+        };
+        let Some(token) = variable(secrets::GITHUB_TOKEN) else {
+            return Ok(Some(Posted::Forbidden("GITHUB_TOKEN is not set".to_owned())));
+        };
+        let body = secrets::masked(self.markdown.report(report, suite, COMMENT_BYTES));
+        let thread = Thread::open(stage, &token, number, self.time_limit)?;
+        thread.stick(&body, &self.markdown.signature(), self.author).map(Some)
+    }
+
+    /// What the runner takes from the step: all three are tried, whichever fails.
+    pub fn finish_step(&self, stage: &Stage, report: &Report, suite: Option<&Suite>, url: Option<&str>) -> Result<()> {
+        let commands = secrets::masked(annotations::commands(report));
+        if stage.is_streaming() {
+            // The runner reads commands on stderr too, and stdout is the stream.
+            let _ = io::stderr().write_all(commands.as_bytes());
+        }
+        stage.print(commands);
+
+        let summary = variable("GITHUB_STEP_SUMMARY").map(|path| {
+            let used = fs::metadata(&path).map_or(0, |metadata| metadata.len() as usize);
+            let gap = if used > 0 { "\n\n" } else { "" };
+            let text = self.markdown.report(report, suite, SUMMARY_BYTES.saturating_sub(used + gap.len()));
+            files::append(Path::new(&path), gap.to_owned() + &secrets::masked(text))
+        });
+        let outputs = variable("GITHUB_OUTPUT").map(|path| {
+            let body = secrets::masked(self.markdown.report(report, suite, COMMENT_BYTES));
+            files::append(Path::new(&path), outputs::text(report, suite, url, &body))
+        });
+        if summary.is_none() && url.is_none() {
+            let message = "GITHUB_STEP_SUMMARY is not set, so --github wrote no summary; is this a GitHub Actions job?";
+            stage.report(Finding::warning("no-step-summary", message));
+        }
+        iter::chain(summary, outputs).collect()
+    }
+}

@@ -1,0 +1,115 @@
+//! The sections on coverage.
+
+use lib_common::records::{ALL_SUITE, CoverageChange, GateVerdict, Tally, Totals};
+
+use super::budget::Section;
+use super::escape::{code, header, prose, row};
+use super::links::{Links, destination, plain_lines};
+use crate::http::percent_encoded;
+use crate::model::{FileCoverage, Report, Suite, change_text, points_changed};
+use crate::phrases;
+
+pub fn suites(report: &Report, suites: &[Suite]) -> Section {
+    let compares = suites.iter().any(|suite| phrases::suite_change(report, suite).is_some());
+    let has_unique = suites.len() > 2 && suites.iter().any(|suite| suite.unique_lines.is_some());
+    let is_shown = [true, true, compares, true, true, has_unique];
+    fn shown<T>(cells: [T; 6], is_shown: [bool; 6]) -> Vec<T> {
+        cells.into_iter().zip(is_shown).filter_map(|(cell, is_shown)| is_shown.then_some(cell)).collect()
+    }
+    let titles = ["Suite", ">Lines", ">Change", ">Branches", ">Functions", ">Lines only it hits"];
+    let cells = |suite: &Suite| {
+        [
+            code(&suite.name),
+            phrases::tally(suite.totals.lines),
+            phrases::suite_change(report, suite).unwrap_or_default(),
+            phrases::branches(suite),
+            phrases::tally(suite.totals.functions),
+            suite.unique_lines.map(|lines| lines.to_string()).unwrap_or_default(),
+        ]
+    };
+    let rows = suites.iter().map(|suite| row(shown(cells(suite), is_shown)));
+    Section::rows(header(&shown(titles, is_shown)), "suite", rows)
+}
+
+pub fn gates(report: &Report) -> Section {
+    let mut gates = Vec::from_iter(&report.gates);
+    gates.sort_by_key(|gate| gate.verdict != GateVerdict::Failed);
+    let items = gates.into_iter().map(|gate| {
+        let bold = if gate.verdict == GateVerdict::Failed { "**" } else { "" };
+        format!("- {bold}Gate {}{bold}: {}\n", phrases::gate_verdict(gate), prose(&phrases::gate(gate)))
+    });
+    Section::rows(String::new(), "gate", items)
+}
+
+pub fn patch(report: &Report, links: &Links) -> Vec<Section> {
+    let Some(patch) = &report.patch else { return Vec::new() };
+    let mut files: Vec<_> = patch.files.iter().filter(|file| !file.missed.is_empty()).collect();
+    files.sort_by_key(|file| std::cmp::Reverse(file.missed.len()));
+    let rows = files.into_iter().map(|file| {
+        let lines = Tally { found: file.covered.len() + file.missed.len(), hit: file.covered.len() };
+        row([code(&file.path), phrases::tally(lines), links.lines(&file.path, &file.missed)])
+    });
+    vec![
+        Section::text(format!("### Changed lines\n\nPatch coverage: {}.", phrases::patch(patch))),
+        Section::rows(header(&["File", ">Changed lines", "Not covered"]), "file", rows),
+    ]
+}
+
+/// The changes that a partial run shows would be those of the tests that it left out.
+fn comparable<'a>(report: &'a Report, suite: &'a Suite) -> impl Iterator<Item = (&'a str, &'a CoverageChange)> {
+    report.file_changes(&suite.name).filter(|_| !report.is_partial())
+}
+
+pub fn lost(report: &Report, suite: &Suite, links: &Links) -> Section {
+    let losses = comparable(report, suite).filter(|(_, change)| !change.lost.is_empty());
+    let rows = losses.map(|(path, change)| row([code(path), links.lines(path, &change.lost)]));
+    Section::rows(header(&["File", "Lines"]), "file", rows).titled("Unchanged lines that lost coverage")
+}
+
+pub fn changed_files(report: &Report, suite: &Suite) -> Section {
+    let points = |change| points_changed(change, |totals| totals.lines);
+    let lines = |totals: Option<Totals>| totals.map(|totals| totals.lines);
+    let mut changes: Vec<_> = comparable(report, suite).filter(|(_, it)| lines(it.base) != lines(it.head)).collect();
+    changes.sort_by(|a, b| points(a.1).unwrap_or(0.0).total_cmp(&points(b.1).unwrap_or(0.0)));
+    let rows = changes.into_iter().map(|(path, change)| {
+        let side = |totals| lines(totals).map_or_else(|| "-".to_owned(), phrases::tally);
+        let otherwise = if change.head.is_none() { "gone" } else { "new" };
+        let moved = points(change).map_or_else(|| otherwise.to_owned(), change_text);
+        row([code(path), side(change.base), side(change.head), moved])
+    });
+    Section::rows(header(&["File", ">Before", ">Now", ">Change"]), "file", rows).folded("Files whose coverage changed")
+}
+
+/// Those with most missed lines first, so that the size limit drops the best.
+pub fn files(suite: &Suite, links: &Links) -> Section {
+    let mut files = Vec::from_iter(&suite.files);
+    files.sort_by_key(|file| std::cmp::Reverse(file.totals.lines.missed()));
+    let cells = |file: &FileCoverage| {
+        let Totals { lines, branches, functions } = file.totals;
+        let missed = plain_lines(&file.missed_stretches());
+        [links.file(file.path()), phrases::tally(lines), branches.percent_text(), functions.percent_text(), missed]
+    };
+    let titles = ["File", ">Lines", ">Branches", ">Functions", "Not covered"];
+    Section::rows(header(&titles), "file", files.into_iter().map(|file| row(cells(file))))
+}
+
+pub fn one_family_only(report: &Report, links: &Links) -> Section {
+    let rows = report.families.iter().filter(|it| !it.only.is_empty());
+    let rows = rows.map(|it| row([code(&it.family), code(&it.path), links.lines(&it.path, &it.only)]));
+    Section::rows(header(&["Family", "File", "Lines"]), "file", rows).folded("Lines that only one GPU family reaches")
+}
+
+pub fn unmeasured(suite: &Suite) -> Section {
+    let files = suite.files.iter().filter(|file| !file.record.unmeasured.is_empty());
+    let rows = files.map(|file| row([code(file.path()), plain_lines(&file.record.unmeasured)]));
+    Section::rows(header(&["File", "Lines"]), "file", rows).folded("Files with GPU code that was not measured")
+}
+
+/// The cards that `--dir` wrote, once they are published at `url`.
+pub fn images(report: &Report, url: &str) -> Section {
+    let image = |suite: &Suite| {
+        let name = if suite.name == ALL_SUITE { "all suites".to_owned() } else { code(&suite.name) };
+        format!("![Coverage of {name}]({}/{}.png)\n\n", destination(url), percent_encoded(&suite.file_stem, ""))
+    };
+    Section::rows(String::new(), "image", report.suites.iter().map(image))
+}

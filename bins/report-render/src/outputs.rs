@@ -1,0 +1,198 @@
+//! Writes everything that was asked for. One output that fails does not stop the others.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use lib_common::config::ReportConfig;
+use lib_common::records::{ALL_SUITE, Finding};
+use lib_common::{Stage, Status, files, text, usage_error};
+
+use crate::cdash::{Naming, Submission};
+use crate::cli::Cli;
+use crate::github::Github;
+use crate::markdown::{COMMENT_BYTES, Links, Markdown};
+use crate::model::{Report, Suite};
+use crate::{cobertura, junit, lcov, pictures, terminal};
+
+pub struct Outputs<'a> {
+    cli: &'a Cli,
+    config: &'a ReportConfig,
+    stage: &'a Stage,
+    /// A file goes to stdout, so nothing else may.
+    takes_stdout: bool,
+}
+
+impl<'a> Outputs<'a> {
+    pub fn new(cli: &'a Cli, config: &'a ReportConfig, stage: &'a Stage) -> Result<Self> {
+        let it = &cli.files;
+        let named = [&it.markdown, &it.cobertura, &it.lcov, &it.junit, &it.png, &it.badge];
+        let targets: Vec<&Path> = named.into_iter().flatten().map(|path| target(path)).collect();
+        let twice = |(position, path): &(usize, &&Path)| {
+            **path != Path::new("/dev/null") && targets[..*position].contains(path)
+        };
+        if let Some((_, path)) = targets.iter().enumerate().find(twice) {
+            return Err(usage_error(format!("two outputs go to {}; give each a file of its own", path.display())));
+        }
+        let takes_stdout = targets.contains(&Path::new(STDOUT));
+        if takes_stdout && (cli.common.json || cli.github.github || cli.source.is_some() || cli.tests_for.is_some()) {
+            return Err(usage_error(
+                "--json, --github, --source and --tests-for need stdout; write the output to a file",
+            ));
+        }
+        Ok(Self { cli, config, stage, takes_stdout })
+    }
+
+    /// Outputs that show the verdict come after those that can fail and so change it.
+    pub fn write(&self, report: &mut Report) {
+        let (cli, stage) = (self.cli, self.stage);
+        let time_limit = Duration::from_secs(cli.http_timeout);
+        let markdown = Markdown {
+            links: Links::new(cli.files.source_url.as_deref().or(self.config.source_url.as_deref()), &report.origin),
+            image_url: cli.files.image_url.as_deref().filter(|url| !url.is_empty()),
+            comment_key: cli.github.comment_key.as_deref().filter(|key| !key.is_empty()),
+        };
+        self.check_needs(report);
+        self.write_coverage(report);
+        report.judge(stage);
+        self.write_cdash(report, time_limit);
+        report.judge(stage);
+        self.write_reports(report, &markdown);
+        report.judge(stage);
+        if cli.github.github {
+            let github = Github {
+                markdown: &markdown,
+                pull_request: cli.github.pr,
+                comments: !cli.github.no_comment,
+                author: cli.github.comment_author.as_deref().or(self.config.comment_author.as_deref()),
+                time_limit,
+            };
+            let url = github.comment(stage, report, self.suite(report));
+            report.judge(stage);
+            self.attempt(github.finish_step(stage, report, self.suite(report), url.as_deref()));
+            report.judge(stage);
+        }
+        if let Err(error) = self.show(report) {
+            stage.fail(Status::BAD_INPUT, Finding::error("query-failed", format!("{error:#}")));
+        }
+    }
+
+    fn suite<'r>(&self, report: &'r Report) -> Option<&'r Suite> {
+        report.suite(self.cli.suite.as_deref().unwrap_or(ALL_SUITE))
+    }
+
+    fn attempt(&self, outcome: Result<()>) {
+        if let Err(error) = outcome {
+            self.stage.fail(Status::BAD_INPUT, Finding::error("output-failed", format!("{error:#}")));
+        }
+    }
+
+    fn write_file(&self, path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        self.attempt(files::write_with(target(path), fill));
+    }
+
+    fn check_needs(&self, report: &Report) {
+        let fail = |code, message: String| self.stage.fail(Status::BAD_INPUT, Finding::error(code, message));
+        let files = &self.cli.files;
+        let names = || report.suites.iter().map(|suite| suite.name.as_str());
+        match (&self.cli.suite, self.suite(report)) {
+            (Some(name), None) if !report.suites.is_empty() => {
+                let hint = match text::nearest(name, names()) {
+                    Some(meant) => format!("did you mean `{meant}`?"),
+                    None => format!("its suites are: {}", names().collect::<Vec<_>>().join(", ")),
+                };
+                fail("unknown-suite", format!("the stream has no coverage for the suite `{name}`; {hint}"));
+            }
+            (_, suite)
+                if suite.is_none_or(|it| it.files.is_empty())
+                    && (files.lcov.is_some() || files.cobertura.is_some()) =>
+            {
+                let message =
+                    "the stream holds no file's coverage, so no LCOV or Cobertura is written; pipe it from cov-merge";
+                fail("no-coverage", message.to_owned());
+            }
+            _ => {}
+        }
+        if files.junit.is_some() && report.results().next().is_none() && report.runs.is_empty() {
+            fail("no-results", "the stream holds no test result for --junit; pipe it from gpu-run".to_owned());
+        }
+    }
+
+    fn write_coverage(&self, report: &Report) {
+        let files = &self.cli.files;
+        let root = match &self.cli.root {
+            Some(_) => report.sources.root().to_str(),
+            None => Some(report.origin.root.as_str()),
+        };
+        let root = root.filter(|root| !root.is_empty() && !files.relative_paths);
+        let has_files = |suite: &&Suite| !suite.files.is_empty();
+        let write_cobertura =
+            |path: &Path, suite| self.write_file(path, |out| cobertura::write(out, suite, root, report.timestamp));
+        if let Some(suite) = self.suite(report).filter(has_files) {
+            files.lcov.iter().for_each(|path| self.write_file(path, |out| lcov::write(out, suite, root)));
+            files.cobertura.iter().for_each(|path| write_cobertura(path, suite));
+        }
+        if let Some(dir) = &files.dir {
+            for suite in report.suites.iter().filter(has_files) {
+                write_cobertura(&dir.join(format!("{}.xml", suite.file_stem)), suite);
+            }
+        }
+    }
+
+    fn write_cdash(&self, report: &Report, time_limit: Duration) {
+        let args = &self.cli.cdash;
+        let Some(dir) = &args.cdash else { return };
+        let naming = Naming {
+            site: args.cdash_site.as_deref(),
+            name: args.cdash_build_name.as_deref(),
+            group: args.cdash_group.as_deref().or(self.config.cdash_group.as_deref()),
+        };
+        // An empty address turns the config's off.
+        let url = args.cdash_url.as_deref().or(self.config.cdash_url.as_deref()).filter(|url| !url.is_empty());
+        let submission = Submission::write(report, self.suite(report), dir, &naming);
+        self.attempt(
+            submission.map(|submission| url.into_iter().for_each(|url| submission.upload(self.stage, url, time_limit))),
+        );
+    }
+
+    fn write_reports(&self, report: &Report, markdown: &Markdown) {
+        let (files, suite) = (&self.cli.files, self.suite(report));
+        let write_text = |path: &Path, text: String| self.write_file(path, |out| out.write_all(text.as_bytes()));
+        files.junit.iter().for_each(|path| self.write_file(path, |out| junit::write(out, report)));
+        files.markdown.iter().for_each(|path| write_text(path, markdown.report(report, suite, COMMENT_BYTES)));
+        if let Some(dir) = &files.dir {
+            for suite in &report.suites {
+                write_text(&dir.join(format!("{}.md", suite.file_stem)), markdown.suite(report, suite));
+            }
+            write_text(&dir.join("report.md"), markdown.report(report, suite, COMMENT_BYTES));
+            self.attempt(pictures::suite_pages(report, dir));
+        }
+        files.html.iter().for_each(|dir| self.attempt(pictures::html_site(report, suite, dir)));
+        files.png.iter().for_each(|path| self.attempt(pictures::card(report, suite, target(path))));
+        files.badge.iter().for_each(|path| self.attempt(pictures::badge(report, suite, target(path))));
+    }
+
+    fn show(&self, report: &Report) -> Result<()> {
+        let (stage, suite) = (self.stage, self.suite(report));
+        if let Some(query) = &self.cli.tests_for {
+            terminal::tests_for(stage, report, query)?;
+        } else if let Some(file) = &self.cli.source {
+            let suite = suite.context("--source needs coverage; pipe the stream from cov-merge")?;
+            stage.print(terminal::annotated(report, suite, file)?);
+        } else if stage.shows_tables() && !self.takes_stdout {
+            stage.print(terminal::summary(report, suite, &stage.findings()));
+            return Ok(());
+        }
+        if report.verdict.status > Status::OK && !stage.is_streaming() {
+            stage.note(report.verdict.text());
+        }
+        Ok(())
+    }
+}
+
+const STDOUT: &str = "/dev/stdout";
+
+fn target(path: &Path) -> &Path {
+    if path.as_os_str() == "-" { Path::new(STDOUT) } else { path }
+}

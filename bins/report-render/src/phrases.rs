@@ -1,0 +1,200 @@
+//! The sentences that several formats share. They hold users' text, so each format escapes them.
+
+use std::collections::BTreeMap;
+
+use lib_common::records::{Finding, Gate, GateVerdict, PatchState, Severity, Tally, TestResult, TestStatus};
+use lib_common::text::counted;
+
+use crate::clock;
+use crate::model::{Machine, Outcome, Patch, Report, Suite, TestRun, change_text, points_changed};
+
+/// `87.5% (7/8)`, or `-` for nothing.
+pub fn tally(tally: Tally) -> String {
+    if tally.found == 0 { "-".to_owned() } else { format!("{} ({}/{})", tally.percent_text(), tally.hit, tally.found) }
+}
+
+/// Such as `66.66`, for programs. It is rounded down, so that no comparison can pass by rounding.
+pub fn percent_number(tally: Tally) -> Option<String> {
+    let hundredths = (u128::from(tally.hit) * 10_000).checked_div(tally.found.into())?;
+    Some(format!("{}.{:02}", hundredths / 100, hundredths % 100))
+}
+
+pub fn branches(suite: &Suite) -> String {
+    format!("{}{}", if suite.branches_lower_bound { "at least " } else { "" }, tally(suite.totals.branches))
+}
+
+/// A suite's change in line coverage, in points. A partial run's cannot be set against a whole one's.
+pub fn suite_change(report: &Report, suite: &Suite) -> Option<String> {
+    let change = report.change(&suite.name, None).filter(|_| !report.is_partial())?;
+    Some(points_changed(change, |totals| totals.lines).map_or_else(|| "new".to_owned(), change_text))
+}
+
+pub fn patch(patch: &Patch) -> String {
+    let lines = patch.total.lines;
+    match patch.total.state {
+        PatchState::EmptyDiff => "the diff is empty".to_owned(),
+        PatchState::NoPathMatched => "no file in the diff matches a measured file".to_owned(),
+        PatchState::Measured if lines.found > 0 => {
+            format!("{}, {} of {} covered", lines.percent_text(), lines.hit, counted(lines.found, "changed line"))
+        }
+        _ => "the diff changes no executable line".to_owned(),
+    }
+}
+
+pub fn gate(gate: &Gate) -> String {
+    let (what, unit, bound) = match gate.metric.as_str() {
+        "drop" => ("the drop in line coverage".to_owned(), " points", "at most"),
+        metric => (format!("{metric} coverage"), "%", "at least"),
+    };
+    let value = gate.value.map(|value| format!(" is {}{unit} and", beside_limit(value, gate.limit)));
+    let reason = gate.reason.as_ref().filter(|_| gate.verdict == GateVerdict::Skipped || value.is_none());
+    let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+    format!("{what} of `{}`{} must be {bound} {}{unit}{reason}", gate.suite, value.unwrap_or_default(), gate.limit)
+}
+
+/// With enough decimals that rounding does not put it on the limit, or across it.
+fn beside_limit(value: f64, limit: f64) -> String {
+    let is_faithful = |text: &String| {
+        text.parse().is_ok_and(|shown: f64| shown.partial_cmp(&limit) == value.partial_cmp(&limit))
+            && (value >= 100.0 || !text.starts_with("100"))
+    };
+    (1..10).map(|decimals| format!("{value:.decimals$}")).find(is_faithful).unwrap_or_else(|| value.to_string())
+}
+
+pub fn gate_verdict(gate: &Gate) -> &'static str {
+    match gate.verdict {
+        GateVerdict::Passed => "passed",
+        GateVerdict::Failed => "failed",
+        GateVerdict::Skipped => "skipped",
+    }
+}
+
+pub fn finding(finding: &Finding) -> String {
+    format!("{}{}", finding.place().map(|place| format!("{place}: ")).unwrap_or_default(), finding.message)
+}
+
+/// The first few findings of each code, since one check can fire for every test. The last of them counts the rest.
+pub fn findings_in_brief<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<(&'a Finding, String)> {
+    const PER_CODE: usize = 3;
+    let mut groups: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
+    findings.for_each(|finding| groups.entry((finding.severity, &finding.code)).or_default().push(finding));
+    let mut brief = Vec::new();
+    for group in groups.values() {
+        brief.extend(group.iter().take(PER_CODE).map(|it| (*it, finding(it))));
+        if let Some((_, text)) = brief.last_mut().filter(|_| group.len() > PER_CODE) {
+            *text = format!("{} (and {} more like it)", shortened(text, 900), group.len() - PER_CODE);
+        }
+    }
+    brief
+}
+
+/// A result's status, with a pass on a retry told apart.
+pub fn status(result: &TestResult) -> &'static str {
+    if result.flaky && result.status == TestStatus::Passed { "flaky" } else { result.status.name() }
+}
+
+/// How a test went, such as `1.20 s, 2 attempts, GPU 0, on node3, gfx942: exit status 1`.
+pub fn circumstances(report: &Report, run: &TestRun, result: &TestResult) -> String {
+    let gpus: Vec<String> = result.gpus.iter().map(u32::to_string).collect();
+    let place = run.place();
+    let facts = [
+        (result.attempts > 0 || result.seconds > 0.0).then(|| clock::duration(result.seconds)),
+        (result.attempts > 1).then(|| counted(result.attempts, "attempt")),
+        (!gpus.is_empty()).then(|| format!("GPU {}", gpus.join("+"))),
+        (report.runs.len() > 1 && !place.is_empty()).then(|| format!("on {place}")),
+    ];
+    let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    match &result.reason {
+        Some(reason) if facts.is_empty() => reason.clone(),
+        Some(reason) => format!("{facts}: {reason}"),
+        None => facts,
+    }
+}
+
+/// Such as `8 x MI300X (gfx942)`.
+pub fn gpus(machine: &Machine) -> String {
+    let mut kinds: BTreeMap<String, usize> = BTreeMap::new();
+    for gpu in &machine.gpus {
+        let kind = match (&gpu.product, &gpu.gfx) {
+            (Some(product), Some(gfx)) => format!("{product} ({gfx})"),
+            (product, gfx) => product.as_ref().or(gfx.as_ref()).unwrap_or(&gpu.vendor).clone(),
+        };
+        *kinds.entry(kind).or_default() += 1;
+    }
+    let kinds: Vec<String> = kinds.iter().map(|(kind, count)| format!("{count} x {kind}")).collect();
+    if kinds.is_empty() { "none".to_owned() } else { kinds.join(", ") }
+}
+
+/// What a reader must know before trusting the figures.
+pub fn caveats(report: &Report) -> Vec<String> {
+    let mut caveats = Vec::new();
+    if report.is_partial() {
+        let counts = report.test_counts();
+        let mut text = "Partial run: tests that the change cannot affect were left out".to_owned();
+        if counts.excluded > 0 {
+            text += &format!(" ({} of {})", counts.excluded, counts.total);
+        }
+        if let Some(saved) = report.seconds_saved().filter(|saved| *saved > 0.0) {
+            let share = (saved * 100.0 / (saved + counts.seconds)).floor();
+            text += &format!(", which saved {} ({share}% of the test time)", clock::duration(saved));
+        }
+        text += if report.suites.is_empty() { "." } else { ". Coverage figures are lower bounds." };
+        caveats.push(text);
+    }
+    if let Some((index, count)) = report.lone_shard() {
+        caveats.push(format!("This is shard {index} of {count}; the other shards' tests are not in this report."));
+    }
+    caveats
+}
+
+/// The commits that were compared, or that there was no baseline.
+pub fn baseline(report: &Report) -> Option<String> {
+    let baseline = report.baseline.as_ref()?;
+    let short = |commit: &String| commit.chars().take(10).collect::<String>();
+    Some(match (baseline.commit.as_ref().map(short), report.origin.commit.as_ref().map(short)) {
+        _ if !baseline.found => format!("There is no baseline at `{}`, so no change is shown.", baseline.file),
+        _ if report.is_partial() => "A partial run is not compared with the baseline's totals.".to_owned(),
+        (Some(base), Some(head)) => format!("Changes are in points, from commit {base} to {head}."),
+        (Some(base), None) => format!("Changes are in points, since commit {base}."),
+        (None, _) => format!("Changes are in points, against `{}`.", baseline.file),
+    })
+}
+
+/// For formats that know only tests: one that fails if the run is bad although its tests do not show it.
+pub fn verdict_as_run(report: &Report) -> Option<TestRun> {
+    let outcome = report.verdict.outcome;
+    (outcome == Outcome::Incomplete || (outcome == Outcome::Failed && report.test_counts().failed == 0)).then(|| {
+        let gates = report.gates.iter().filter(|it| it.verdict == GateVerdict::Failed).map(gate);
+        let errors = report.findings.iter().filter(|it| it.severity == Severity::Error).map(finding);
+        let result = TestResult {
+            name: "rocm-ci-verdict".to_owned(),
+            suite: Some("rocm-ci".to_owned()),
+            status: TestStatus::Failed,
+            log_tail: Some(gates.chain(errors).collect::<Vec<_>>().join("\n")),
+            reason: Some(report.verdict.text()),
+            ..TestResult::default()
+        };
+        TestRun { results: vec![result], ..TestRun::default() }
+    })
+}
+
+/// The start of a text that may be of any length.
+pub fn shortened(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_never_rounds_onto_its_limit_or_up_to_100() {
+        assert_eq!(beside_limit(79.996, 80.0), "79.996");
+        assert_eq!(beside_limit(80.0, 80.0), "80.0");
+        assert_eq!(beside_limit(66.666, 80.0), "66.7");
+        assert_eq!(beside_limit(99.99, 80.0), "99.99");
+    }
+}

@@ -1,0 +1,43 @@
+//! Users' text in XML.
+
+use std::fmt::{self, Display, Write};
+
+pub const DECLARATION: &str = r#"<?xml version="1.0" encoding="UTF-8"?>"#;
+
+pub const GENERATOR: &str = concat!("rocm-ci-tools-", env!("CARGO_PKG_VERSION"));
+
+/// An element's content.
+pub struct Text<'a>(pub &'a str);
+
+/// An attribute's value, between double quotes.
+pub struct Attribute<'a>(pub &'a str);
+
+impl Display for Text<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        escape(f, self.0, |character| matches!(character, '\n' | '\t' | '"'))
+    }
+}
+
+impl Display for Attribute<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        escape(f, self.0, |_| false)
+    }
+}
+
+fn escape(f: &mut fmt::Formatter<'_>, mut text: &str, is_spared: impl Fn(char) -> bool) -> fmt::Result {
+    let is_special = |character| matches!(character, '<' | '>' | '&' | '"' | '\0'..='\x1F' | '\u{FFFE}' | '\u{FFFF}');
+    while let Some((at, character)) = text.char_indices().find(|(_, it)| is_special(*it) && !is_spared(*it)) {
+        f.write_str(&text[..at])?;
+        match character {
+            '<' => f.write_str("&lt;")?,
+            '>' => f.write_str("&gt;")?,
+            '&' => f.write_str("&amp;")?,
+            '"' => f.write_str("&quot;")?,
+            '\t' | '\n' | '\r' => write!(f, "&#{};", u32::from(character))?,
+            // XML 1.0 has no way to write these, not even as references.
+            _ => character.escape_unicode().try_for_each(|part| f.write_char(part))?,
+        }
+        text = &text[at + character.len_utf8()..];
+    }
+    f.write_str(text)
+}
