@@ -1,1 +1,15 @@
-//! Tests of the real programs.
+//! rocm-detect, run as a user runs it.
+
+mod answers;
+mod captures;
+mod cmake;
+mod containers;
+mod exports;
+mod fallbacks;
+mod installs;
+mod libraries;
+mod masks;
+mod node;
+mod projects;
+mod snapshots;
+mod topology;

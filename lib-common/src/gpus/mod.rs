@@ -21,6 +21,8 @@ use crate::records::{Finding, Gpu};
 pub const AMD: &str = "amd";
 pub const NVIDIA: &str = "nvidia";
 
+const PLATFORM: &str = "HIP_PLATFORM";
+
 /// The GPUs in the runtime's order, AMD's first. The findings are warnings: each names a cure.
 #[derive(Clone, Debug, Default)]
 pub struct Discovery {
@@ -46,15 +48,14 @@ pub struct Probe<'a> {
     pub variables: BTreeMap<String, String>,
     /// How long a device, `rocminfo` or `nvidia-smi` may take to answer.
     pub time_limit: Duration,
-    /// Leaves out memory sizes, driver ids and NVIDIA's GPUs, which have no gfx name.
+    /// Leaves out memory sizes, and NVIDIA's GPUs unless they would hide AMD's.
     pub gfx_only: bool,
 }
 
 impl<'a> Probe<'a> {
     pub fn new(sysroot: &'a Sysroot) -> Self {
         let matters = |name: &str| {
-            [masks::ROCR, masks::HIP, masks::CUDA, "HIP_PLATFORM"].contains(&name)
-                || name.starts_with(overrides::VARIABLE)
+            [masks::ROCR, masks::HIP, masks::CUDA, PLATFORM].contains(&name) || name.starts_with(overrides::VARIABLE)
         };
         Self { sysroot, variables: sysroot.variables(matters), time_limit: Duration::from_secs(30), gfx_only: false }
     }
@@ -65,7 +66,8 @@ impl<'a> Probe<'a> {
             rocminfo::ask(self, &mut amd);
         }
         self.finish_amd(&mut amd);
-        if self.gfx_only { amd } else { self.on_one_platform(amd, nvidia::ask(self)) }
+        let amd_is_enough = self.gfx_only && !self.prefers_nvidia();
+        if amd_is_enough { amd } else { self.on_one_platform(amd, nvidia::ask(self)) }
     }
 
     /// The GPUs in a saved output of `rocminfo`; `None` if the text is something else.
@@ -77,6 +79,10 @@ impl<'a> Probe<'a> {
 
     fn variable(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str)
+    }
+
+    fn prefers_nvidia(&self) -> bool {
+        matches!(self.variable(PLATFORM), Some(NVIDIA | "nvcc"))
     }
 
     fn finish_amd(&self, found: &mut Discovery) {
@@ -97,11 +103,10 @@ impl<'a> Probe<'a> {
     fn on_one_platform(&self, mut amd: Discovery, mut nvidia: Discovery) -> Discovery {
         let usable = |found: &Discovery| found.gpus.iter().any(|gpu| gpu.index.is_some());
         if usable(&amd) && usable(&nvidia) {
-            let platform = self.variable("HIP_PLATFORM");
-            let other = if matches!(platform, Some(NVIDIA | "nvcc")) { &mut amd } else { &mut nvidia };
+            let other = if self.prefers_nvidia() { &mut amd } else { &mut nvidia };
             other.gpus.iter_mut().for_each(|gpu| gpu.hip_index = None);
             other.findings.clear();
-            if platform.is_none() {
+            if self.variable(PLATFORM).is_none() {
                 other.warn(
                     "mixed-vendors",
                     "this node has AMD and NVIDIA GPUs, and AMD's are used; set HIP_PLATFORM to amd or nvidia to choose",

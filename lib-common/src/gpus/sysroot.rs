@@ -242,3 +242,15 @@ pub fn within<T: Send + 'static>(limit: Duration, work: impl FnOnce() -> T + Sen
     thread::Builder::new().spawn(move || sender.send(work())).ok()?;
     receiver.recv_timeout(limit).ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn work_that_blocks_is_left_behind() {
+        let (_never_sends, blocked) = mpsc::channel::<()>();
+        assert_eq!(within(Duration::from_millis(20), move || blocked.recv()), None);
+        assert_eq!(within(Duration::from_secs(600), || 7), Some(7));
+    }
+}

@@ -1,0 +1,62 @@
+//! GPUs that are there but cannot be used.
+
+use nix::libc::{EINVAL, EPERM};
+use serde_json::json;
+
+use crate::node::{column, set_properties, with_gpus};
+
+#[test]
+fn a_missing_render_node_is_skipped_and_the_rest_renumbered() {
+    let outcome = with_gpus(4).ok("rm node/dev/dri/renderD{128,130}; ROCR_VISIBLE_DEVICES=1 rocm-detect");
+    assert_eq!(column(&outcome, "index"), json!([null, 0, null, 1]));
+    assert_eq!(column(&outcome, "hip_index"), json!([null, null, null, 0]));
+    assert_eq!(outcome.finding_codes(), ["render-node-missing"]);
+    outcome.says("--device /dev/dri/renderD128 --device /dev/dri/renderD130");
+}
+
+#[test]
+fn without_kfd_nothing_is_usable_but_the_architecture_is_known() {
+    let sandbox = with_gpus(2);
+    let outcome = sandbox.ok("rm -r node/dev; rocm-detect").says("--device /dev/kfd --device /dev/dri");
+    assert_eq!(column(&outcome, "index"), json!([null, null]));
+    assert_eq!(sandbox.ok("rocm-detect --print gfx").stdout, "gfx942\n");
+    sandbox.run("rocm-detect --require gfx=gfx942").exits(1).says("no GPU to use; unusable: 2 x MI300X");
+}
+
+#[test]
+fn a_gpu_that_the_cgroup_denies_is_skipped() {
+    let sandbox = with_gpus(3);
+    let errors = format!("{EPERM} /sys/class/kfd/kfd/topology/nodes/1/gpu_id\n{EPERM} /dev/dri/renderD129\n");
+    sandbox.write("node/snapshot/errors.txt", errors);
+    let outcome = sandbox.ok("rocm-detect");
+    assert_eq!(column(&outcome, "index"), json!([null, null, 0]));
+    assert_eq!(outcome.finding_codes(), ["gpu-denied", "render-node-missing"]);
+}
+
+#[test]
+fn one_forbidden_render_node_costs_every_gpu_and_names_the_group() {
+    let sandbox = with_gpus(2);
+    let group = sandbox.ok("stat -c %g node/dev/dri/renderD129").stdout.trim().to_owned();
+    sandbox.write("node/etc/group", format!("render:x:{group}:\n"));
+    // Root opens anything, so it has to step down.
+    let user = if nix::unistd::geteuid().is_root() { "setpriv --reuid 65534 --regid 65534 --clear-groups" } else { "" };
+    let outcome = sandbox.ok(&format!(
+        "cp \"$(command -v rocm-detect)\" .; chmod -R a+rwX .; chmod 0 node/dev/dri/renderD129; {user} ./rocm-detect"
+    ));
+    assert_eq!(column(&outcome, "index"), json!([null, null]));
+    assert_eq!(outcome.finding_codes(), ["device-permission"]);
+    outcome.says("usermod -aG render").says(&format!("--group-add {group}"));
+}
+
+#[test]
+fn a_failing_driver_costs_every_gpu() {
+    let wedged = with_gpus(2);
+    wedged.write("node/snapshot/errors.txt", format!("{EINVAL} /dev/kfd\n"));
+    let without_minor = with_gpus(2);
+    set_properties(&without_minor, 2, &[("drm_render_minor", 0)]);
+    for sandbox in [wedged, without_minor] {
+        let outcome = sandbox.ok("rocm-detect").says("dmesg");
+        assert_eq!(column(&outcome, "index"), json!([null, null]));
+        assert_eq!(outcome.finding_codes(), ["device-error"]);
+    }
+}
