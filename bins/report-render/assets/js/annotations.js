@@ -48,13 +48,13 @@ function lineDetail(chunk, notes, line) {
 
   const tally = notes.branches.get(line);
   const copies = notes.coverage.branchCounts.filter(([number]) => number === line);
-  const taken = ([, counts]) => chips([...counts.entries()], ([index, count]) => marked(count, `#${index}: ${exactCount(count)}`));
+  const taken = ([, counts]) => chips([...counts.entries()], ([index, count]) => marked(count, `branch ${index}: ${exactCount(count)}`));
 
   const ranOn = (family) => notes.families.some((entry) => entry.family === family && inSpans(entry.hit, line));
   const { families } = report;
 
   return el(
-    "div.line-detail.stack",
+    "div.line-detail",
     { role: "region", "aria-label": `Line ${line}` },
     part(`Times that line ${line} ran`, runs),
     tally && part(`${tally[0]} of ${tally[1]} branches taken`, copies.map(taken)),

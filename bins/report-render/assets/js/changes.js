@@ -81,7 +81,7 @@ function baselineSection(suite) {
     .concat(report.gone.filter((entry) => entry.suite === suite.name));
   const columns = [
     { title: "File", style: "grows", key: (row) => row.path, cell: (row) => (row.totals ? fileLink(row.path) : [row.path, aside("gone")]) },
-    { title: "Baseline", style: "numeric", cell: (row) => ratio((row.base ?? NO_TOTALS)[0], { bar: false }) },
+    { title: "Baseline", style: "measure", cell: (row) => ratio((row.base ?? NO_TOTALS)[0], { bar: false }) },
     ...metricColumns((row) => row.totals, (has) => changed.some(has), (row) => row.base).slice(0, 2),
   ];
   const commits = report.baseline.commit && aside([report.baseline.commit, report.commit ?? "now"].map((id) => id.slice(0, 10)).join(" → "));

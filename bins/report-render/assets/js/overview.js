@@ -20,7 +20,10 @@ function testsCard(suite) {
   const ranked = [...tests].sort((a, b) => statusRank(a) - statusRank(b));
   const groups = [...groupBy(ranked, statusOf)];
   const bar = meter(...groups.map(([status, { length }]) => [STATUSES[status][0], (length * 100) / tests.length]));
-  const caption = groups.map(([status, { length }]) => `${exactCount(length)} ${status}`).join(", ");
+  const flaky = tests.filter((test) => test.flaky).length;
+  const phrase = ([status, { length }]) =>
+    `${exactCount(length)}\u00a0${status}${status === "passed" && flaky > 0 ? ` (${exactCount(flaky)}\u00a0flaky)` : ""}`;
+  const caption = [...groupBy(ranked, (test) => (isFailure(test) ? "failed" : test.status))].map(phrase).join(", ");
   return card("Tests", exactCount(tests.length), null, bar, caption, href({ view: "tests" }));
 }
 
@@ -84,7 +87,8 @@ function suitesPanel(current) {
   const name = (suite) => el("a", { href: href({ suite }) }, suite === current ? el("b", suite.name) : suite.name);
   const tests = (suite) => {
     const failed = testsOf(suite).filter(isFailure).length;
-    return [failed > 0 && el("span.pill.poor", `✗ ${exactCount(failed)}`), " ", exactCount(testsOf(suite).length)];
+    const all = exactCount(testsOf(suite).length);
+    return failed > 0 ? el("span.pill.poor", `✗ ${exactCount(failed)} of ${all} failed`) : all;
   };
   const columns = [
     { title: "Suite", style: "grows", cell: name },
@@ -104,7 +108,7 @@ function metricColumns(totalsOf, any, baseOf) {
   const column = (title, metric) =>
     any((row) => totalsOf(row)?.[metric][1] > 0) && {
       title,
-      style: metric === 2 ? "numeric.wide-only" : "numeric",
+      style: metric === 0 ? "measure" : "measure.wide-only",
       key: (row) => percentOf((totalsOf(row) ?? NO_TOTALS)[metric]),
       cell: (row) => ratio((totalsOf(row) ?? NO_TOTALS)[metric], { bar: metric === 0 }),
     };

@@ -23,7 +23,7 @@ function sourceView(route, shortcuts) {
 
   const base = file.base?.[suite.index];
   const figure = (tally, metric) =>
-    tally[1] > 0 && el("span.tight", el("span.muted", `${METRICS[metric]} `), ratio(tally, { bar: false }), delta(base?.[metric], tally));
+    tally[1] > 0 && el("span.tight", el("span.muted", `${METRICS[metric]} `), ratio(tally, { bar: false }), " ", delta(base?.[metric], tally));
   return [el("div.toolbar", crumbs(file.path), el("div.toolbar.end.figures", totals.map(figure))), body];
 }
 

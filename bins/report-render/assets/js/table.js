@@ -44,7 +44,7 @@ function dataTable(columns, arrange, { route, sort, empty = "Nothing matches.", 
   }
 
   const headings = columns.map((column) => {
-    const label = column.key ? el("button.bare", { onclick: () => sortBy(column) }, column.title) : column.title;
+    const label = column.key ? el("button.bare", { onclick: () => sortBy(column) }, column.title) : el("span", column.title);
     return el(`th.${column.style ?? "tight"}`, { scope: "col" }, label);
   });
   const [body, foot] = [el("tbody"), el("div")];

@@ -4,7 +4,7 @@ const PAGE_ROWS = 200;
 
 const banner = (tone, label, ...text) => el(`div.banner.${tone}`, el("b", label), el("div", text));
 const panel = (title, ...content) => el("section.panel", el("h2.head", title), content);
-const aside = (text) => el("span.muted", `  ${text}`);
+const aside = (text) => el("span.muted.aside", " ", text);
 
 function statusPill(status) {
   const [tone, mark] = STATUSES[status];
@@ -19,13 +19,13 @@ function meter(...parts) {
 
 const tallyMeter = (tally) => meter([toneOf(tally), percentOf(tally)]);
 
-/** A tally in a table: a bar, the percentage, and `hit / found`. */
-function ratio(tally, { bar = true, counts = true } = {}) {
+/** A tally in a table: the percentage, a bar, and `hit / found`. */
+function ratio(tally, { bar = true } = {}) {
   const fraction = tally[1] ? `${exactCount(tally[0])} / ${exactCount(tally[1])}` : "";
   const gauge = bar && tally[1] > 0 && tallyMeter(tally);
   if (gauge) gauge.classList.add("wide-only");
   const percent = el(`b.toned.${toneOf(tally)}`, percentText(tally));
-  return el("span.ratio", { title: fraction }, gauge, percent, counts && el("span.muted.wide-only", fraction));
+  return el("span.ratio", { title: fraction }, percent, gauge, el("span.muted", fraction));
 }
 
 function pointsBetween(base, head) {

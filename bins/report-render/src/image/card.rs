@@ -107,7 +107,11 @@ fn tests_tile(counts: TestCounts) -> Tile {
     let share = |count: usize| count as f64 * 100.0 / counts.total as f64;
     let steady = counts.passed.saturating_sub(counts.flaky);
     let bar = vec![(Tone::Poor, share(counts.failed)), (Tone::Fair, share(counts.flaky)), (Tone::Good, share(steady))];
-    Tile { label: "Tests", figure: counts.total.to_string(), change: None, bar, caption: counts.text() }
+    let caption = match counts.failed {
+        0 => format!("{} passed", counts.passed),
+        failed => format!("{failed} failed, {} passed", counts.passed),
+    };
+    Tile { label: "Tests", figure: counts.total.to_string(), change: None, bar, caption }
 }
 
 fn tally_tile(label: &'static str, tally: Tally) -> Tile {
