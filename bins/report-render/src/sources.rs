@@ -71,5 +71,5 @@ impl Sources {
 
 /// Lines as compilers number them: they end in LF, CRLF or a lone CR.
 pub fn lines(source: &str) -> impl Iterator<Item = &str> {
-    source.lines().flat_map(|line| line.split('\r'))
+    source.strip_suffix('\r').unwrap_or(source).lines().flat_map(|line| line.split('\r'))
 }

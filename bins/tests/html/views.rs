@@ -48,6 +48,7 @@ fn the_tree_sorts_searches_folds_and_switches_suite() {
     browser.press(ENTER);
     browser.shows(".line[data-line='6'] .hits", &["5"]);
     browser.back();
+    browser.shows(":focus", &["queue.cpp"]);
     browser.shows("#tree .node", &["src/", "queue.cpp"]);
     browser.has_a_clean_console();
 }

@@ -48,7 +48,8 @@ function lineDetail(chunk, notes, line) {
 
   const tally = notes.branches.get(line);
   const copies = notes.coverage.branchCounts.filter(([number]) => number === line);
-  const taken = ([, counts]) => chips([...counts.entries()], ([index, count]) => marked(count, `branch ${index}: ${exactCount(count)}`));
+  const taken = ([, counts]) =>
+    chips([...counts.entries()], ([index, count]) => marked(count, `branch ${index}: ${exactCount(count)}`));
 
   const ranOn = (family) => notes.families.some((entry) => entry.family === family && inSpans(entry.hit, line));
   const { families } = report;
@@ -58,7 +59,11 @@ function lineDetail(chunk, notes, line) {
     { role: "region", "aria-label": `Line ${line}` },
     part(`Times that line ${line} ran`, runs),
     tally && part(`${tally[0]} of ${tally[1]} branches taken`, copies.map(taken)),
-    families.length > 1 && part("GPU families", chips(families, ({ name }) => marked(Number(ranOn(name)), name))),
+    families.length > 1 &&
+      part(
+        "GPU families",
+        chips(families, ({ name }) => marked(Number(ranOn(name)), name)),
+      ),
     lineTests(chunk, line, part),
   );
 }

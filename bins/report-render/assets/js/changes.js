@@ -3,7 +3,11 @@
 const MAX_OPEN_DIFFS = 20;
 
 function changesView({ suite }) {
-  return [el("h1.unseen", "Changes"), report.patch && patchSection(report.patch), report.baseline && baselineSection(suite)];
+  return [
+    el("h1.unseen", "Changes"),
+    report.patch && patchSection(report.patch),
+    report.baseline && baselineSection(suite),
+  ];
 }
 
 function patchSection({ note, lines, files }) {
@@ -34,7 +38,11 @@ function diffList(files) {
 }
 
 function diffListing(file, hunks) {
-  if (hunks.length === 0) return el("div.padded", file.missed ? ["Missed lines", lineLinks(file.path, file.missed)] : "No changed line was missed.");
+  if (hunks.length === 0)
+    return el(
+      "div.padded",
+      file.missed ? ["Missed lines", lineLinks(file.path, file.missed)] : "No changed line was missed.",
+    );
   const [covered, missed] = [spansOf(file.covered), spansOf(file.missed)];
   const rows = hunks.flatMap((hunk) => {
     const code = highlight(file.path, hunk.lines.map((line) => line.slice(1).replace(/[\r\n]/g, "")).join("\n"));
@@ -49,24 +57,36 @@ function diffListing(file, hunks) {
   });
   const buildRow = ({ hunk, sign, tokens, before, after }) => {
     if (hunk) return el("div.hunk", `@@ -${hunk.old_start} +${hunk.new_start} @@`);
-    const state = sign !== "+" ? null : inSpans(missed, after) ? LINE_STATES.missed : inSpans(covered, after) ? LINE_STATES.hit : null;
+    const state =
+      sign !== "+"
+        ? null
+        : inSpans(missed, after)
+          ? LINE_STATES.missed
+          : inSpans(covered, after)
+            ? LINE_STATES.hit
+            : null;
     return el(
       `div.line.${state?.tone ?? ""}.${{ "+": "added", "-": "removed" }[sign] ?? ""}`,
       el("span.number", before),
-      el("span.number", after !== null && fileLink(file.path, after, after)),
+      el("span.number", after !== null && lineNumberLink(file.path, after)),
       el("span.mark", state && { title: state.label, role: "img", "aria-label": state.label }, state?.mark),
       el("span", sign),
       el("code", tokenNodes(tokens)),
     );
   };
   const listing = el("div.listing.diff");
-  const more = paged(listing, rows, buildRow, { onScroll: true });
-  // One stop per line would make the Tab key useless here; the file's name leads to the same lines.
-  for (const link of listing.querySelectorAll("a")) link.tabIndex = -1;
-  return [listing, more];
+  return [listing, paged(listing, rows, buildRow, { onScroll: true })];
 }
 
-const missingBaseline = () => banner("info", "No baseline", `${report.baseline.file} does not exist, so nothing is compared.`);
+/** A stop on every line would make the Tab key useless; the file's name leads to the same lines. */
+function lineNumberLink(path, line) {
+  const link = fileLink(path, line, line);
+  if (link instanceof Element) link.tabIndex = -1;
+  return link;
+}
+
+const missingBaseline = () =>
+  banner("info", "No baseline", `${report.baseline.file} does not exist, so nothing is compared.`);
 
 function baselineSection(suite) {
   if (!report.baseline.found) return missingBaseline();
@@ -80,13 +100,27 @@ function baselineSection(suite) {
     .filter((row) => row.base !== undefined)
     .concat(report.gone.filter((entry) => entry.suite === suite.name));
   const columns = [
-    { title: "File", style: "grows", key: (row) => row.path, cell: (row) => (row.totals ? fileLink(row.path) : [row.path, aside("gone")]) },
+    {
+      title: "File",
+      style: "grows",
+      key: (row) => row.path,
+      cell: (row) => (row.totals ? fileLink(row.path) : [row.path, aside("gone")]),
+    },
     { title: "Baseline", style: "measure", cell: (row) => ratio((row.base ?? NO_TOTALS)[0], { bar: false }) },
-    ...metricColumns((row) => row.totals, (has) => changed.some(has), (row) => row.base).slice(0, 2),
+    ...metricColumns(
+      (row) => row.totals,
+      (has) => changed.some(has),
+      (row) => row.base,
+    ).slice(0, 2),
   ];
-  const commits = report.baseline.commit && aside([report.baseline.commit, report.commit ?? "now"].map((id) => id.slice(0, 10)).join(" → "));
+  const commits =
+    report.baseline.commit &&
+    aside([report.baseline.commit, report.commit ?? "now"].map((id) => id.slice(0, 10)).join(" → "));
   return [
     lost.length > 0 && panel("Lines outside the diff that no longer run", listTable(lostColumns, lost, { first: 20 })),
-    panel(["Against the baseline", commits], listTable(columns, changed, { sort: "change", empty: "No file's figures changed." })),
+    panel(
+      ["Against the baseline", commits],
+      listTable(columns, changed, { sort: "change", empty: "No file's figures changed." }),
+    ),
   ];
 }

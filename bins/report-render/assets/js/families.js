@@ -14,7 +14,13 @@ function familyCard(name) {
   const pill = failed > 0 && el("span.pill.poor", `✗ ${exactCount(failed)} failed`);
   const reach = report.families.find((family) => family.name === name);
   const lines = reach && `${counted(reach.lines, "line")} hit, ${exactCount(reach.onlyLines)} only here`;
-  return card("Family", name, pill, null, [tests.length > 0 && counted(tests.length, "test"), lines].filter(Boolean).join("; "));
+  return card(
+    "Family",
+    name,
+    pill,
+    null,
+    [tests.length > 0 && counted(tests.length, "test"), lines].filter(Boolean).join("; "),
+  );
 }
 
 function familyMatrix(route) {
@@ -27,7 +33,10 @@ function familyMatrix(route) {
     cell: ({ statuses }) => (statuses[index] ? statusPill(statuses[index]) : el("span.muted", "absent")),
   });
   const link = ({ name }) => el("a", { href: testHref(testsByName.get(name)[0]) }, name);
-  const columns = [{ title: "Test", style: "grows", key: (row) => row.name, cell: link }, ...report.familyTable.families.map(familyColumn)];
+  const columns = [
+    { title: "Test", style: "grows", key: (row) => row.name, cell: link },
+    ...report.familyTable.families.map(familyColumn),
+  ];
   const arrange = (compare) => {
     const matches = matcher(query);
     return rows.filter((row) => matches(row.name) && (!differing || row.differs)).sort(compare);
@@ -41,7 +50,12 @@ function familyMatrix(route) {
     remember({ differ: (differing = on) ? 1 : null });
     table.refresh();
   });
-  return el("section.panel", { id: "family-tests" }, el("div.head.toolbar", el("h2", "Tests by family"), el("span.end"), search, filter), table.element);
+  return el(
+    "section.panel",
+    { id: "family-tests" },
+    el("div.head.toolbar", el("h2", "Tests by family"), el("span.end"), search, filter),
+    table.element,
+  );
 }
 
 function familyLines() {

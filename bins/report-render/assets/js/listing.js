@@ -101,14 +101,22 @@ function sourceListing(file, chunk, notes) {
 
   function onkeydown(event) {
     if (!event.target.matches("[data-line]") || event.altKey || event.ctrlKey || event.metaKey) return;
-    const action = { ArrowDown: () => step(1), ArrowUp: () => step(-1), Enter: toggleDetail, " ": toggleDetail }[event.key];
+    const action = { ArrowDown: () => step(1), ArrowUp: () => step(-1), Enter: toggleDetail, " ": toggleDetail }[
+      event.key
+    ];
     if (!action) return;
     action();
     event.preventDefault();
   }
 
   const branched = notes.branches.size > 0;
-  const captions = el("div.line.captions", el("span", "Line"), el("span"), el("span", "Count"), el("span", branched && "Branches"));
+  const captions = el(
+    "div.line.captions",
+    el("span", "Line"),
+    el("span"),
+    el("span", "Count"),
+    el("span", branched && "Branches"),
+  );
   const content = [captions, blocks.map((block) => block.element)];
   const element = el(`div.listing.${branched ? "" : "unbranched"}`, { onclick, onkeydown }, content);
   const escape = () => {
@@ -116,5 +124,12 @@ function sourceListing(file, chunk, notes) {
     select(current);
   };
   const keys = { n: nextGap, p: previousGap, j: () => step(1), k: () => step(-1), Escape: escape };
-  return { element, numbers, select, keys, hasGaps: gaps.length > 0, outgrown: chunk.text !== null && beyond.length > 0 };
+  return {
+    element,
+    numbers,
+    select,
+    keys,
+    hasGaps: gaps.length > 0,
+    outgrown: chunk.text !== null && beyond.length > 0,
+  };
 }

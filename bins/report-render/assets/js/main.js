@@ -7,7 +7,12 @@ const VIEWS = [
   { name: "files", title: "Files", build: filesView, present: report.files.length > 0 },
   { name: "changes", title: "Changes", build: changesView, present: Boolean(report.patch || report.baseline) },
   { name: "tests", title: "Tests", build: testsView, present: report.tests.length > 0 },
-  { name: "timeline", title: "Timeline", build: timelineView, present: report.tests.some((test) => test.started != null) },
+  {
+    name: "timeline",
+    title: "Timeline",
+    build: timelineView,
+    present: report.tests.some((test) => test.started != null),
+  },
   { name: "families", title: "Families", build: familiesView, present: familyNames.length > 1 },
   { name: "nodes", title: "Nodes", build: nodesView, present: report.nodes.length + report.runs.length > 0 },
 ].filter((view) => view.present);
@@ -27,24 +32,34 @@ function themeButton() {
   const saved = withStorage((storage) => storage.getItem(THEME_KEY));
   if (saved) root.dataset.theme = saved;
   const onclick = () => {
-    const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    const dark = root.dataset.theme
+      ? root.dataset.theme === "dark"
+      : matchMedia("(prefers-color-scheme: dark)").matches;
     root.dataset.theme = dark ? "light" : "dark";
     withStorage((storage) => storage.setItem(THEME_KEY, root.dataset.theme));
   };
   return el("button.control", { id: "theme", title: "Light or dark", "aria-label": "Light or dark", onclick }, "◐");
 }
 
+// Each view is built anew, so the browser's own memory of the scroll would not fit it.
+history.scrollRestoration = "manual";
+
 function start() {
   const main = el("main", { tabindex: -1 });
   const tabs = el("nav.tabs", { "aria-label": "Views" });
   const onchange = () => (location.hash = href({ ...currentRoute(), suite: report.suites[suites.selectedIndex] }));
-  const suites = el("select.control", { id: "suite", onchange }, report.suites.map(({ name }) => el("option", name)));
+  const suites = el(
+    "select.control",
+    { id: "suite", onchange },
+    report.suites.map(({ name }) => el("option", name)),
+  );
   let shortcuts = {};
 
   function render() {
     const route = currentRoute();
     const view = VIEWS.find(({ name }) => name === route.view) ?? VIEWS[0];
-    const tab = ({ name, title }) => el("a", { href: href({ view: name }), "aria-current": name === view.name ? "page" : null }, title);
+    const tab = ({ name, title }) =>
+      el("a", { href: href({ view: name }), "aria-current": name === view.name ? "page" : null }, title);
     fill(tabs, VIEWS.map(tab));
     suites.selectedIndex = route.suite.index;
     document.title = `${route.file ?? view.title} · ${route.suite.name} · ${report.title}`;
@@ -56,8 +71,10 @@ function start() {
     const switchingSuite = document.activeElement === suites;
     render();
     if (switchingSuite) return;
-    main.focus({ preventScroll: true });
+    const resumed = main.querySelector(".resumed");
+    (resumed ?? main).focus({ preventScroll: true });
     scrollTo(0, 0);
+    resumed?.scrollIntoView({ block: "center" });
   });
   addEventListener("keydown", (event) => {
     if (event.target.matches("input, select") || event.altKey || event.ctrlKey || event.metaKey) return;

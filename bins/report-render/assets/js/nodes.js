@@ -21,8 +21,16 @@ function nodePanel({ node, gpus }) {
     { title: "Target", cell: (gpu) => gpu.gfx },
     { title: "Families", style: "tight.wide-only", cell: (gpu) => gpu.families.join(", ") },
     { title: "Compute units", style: "numeric.wide-only", cell: (gpu) => gpu.compute_units },
-    { title: "Memory", style: "numeric.wide-only", cell: (gpu) => gpu.vram_bytes != null && `${Math.round(gpu.vram_bytes / 2 ** 30)} GiB` },
-    { title: "PCI", style: "tight.wide-only", cell: (gpu) => [el("code", gpu.pci), gpu.partition > 0 && aside(`partition ${gpu.partition}`)] },
+    {
+      title: "Memory",
+      style: "numeric.wide-only",
+      cell: (gpu) => gpu.vram_bytes != null && `${Math.round(gpu.vram_bytes / 2 ** 30)} GiB`,
+    },
+    {
+      title: "PCI",
+      style: "tight.wide-only",
+      cell: (gpu) => [el("code", gpu.pci), gpu.partition > 0 && aside(`partition ${gpu.partition}`)],
+    },
     { title: "State", cell: state },
   ];
   return panel(node.hostname || "Unnamed node", el("div.padded", known), gpus.length > 0 && listTable(columns, gpus));

@@ -54,7 +54,11 @@ function failuresPanel() {
     return el("details.failure", { ontoggle, open: test === tests[0] && isFailure(test) ? "" : null }, summary, body);
   };
   const list = el("div");
-  const title = !tests.some(isFailure) ? "Flaky tests" : tests.every(isFailure) ? "Failed tests" : "Failed and flaky tests";
+  const title = !tests.some(isFailure)
+    ? "Flaky tests"
+    : tests.every(isFailure)
+      ? "Failed tests"
+      : "Failed and flaky tests";
   return panel([title, el("span.count", tests.length)], list, paged(list, tests, entry, { first: 10 }));
 }
 
@@ -70,7 +74,8 @@ function gatesPanel() {
 
 function findingsPanel() {
   if (report.findings.length === 0) return null;
-  const pill = ({ severity }) => (severity === "error" ? el("span.pill.poor", "✗ error") : el("span.pill.fair", "! warning"));
+  const pill = ({ severity }) =>
+    severity === "error" ? el("span.pill.poor", "✗ error") : el("span.pill.fair", "! warning");
   const place = ({ file, line }) => file && [fileLink(file, line, line ? `${file}:${line}` : file), ": "];
   const columns = [
     { title: "Severity", key: (finding) => finding.severity, cell: pill },
@@ -93,7 +98,11 @@ function suitesPanel(current) {
   const columns = [
     { title: "Suite", style: "grows", cell: name },
     report.tests.length > 0 && { title: "Tests", style: "numeric", cell: tests },
-    ...metricColumns((suite) => suite.totals, any, (suite) => suite.base),
+    ...metricColumns(
+      (suite) => suite.totals,
+      any,
+      (suite) => suite.base,
+    ),
     any((suite) => suite.uniqueLines != null) && {
       title: "Lines only it hits",
       style: "numeric.wide-only",
@@ -130,7 +139,11 @@ function worstFilesPanel(suite) {
   const columns = [
     { title: "File", style: "grows", cell: (file) => fileLink(file.path) },
     { title: "Missed", style: "numeric", cell: (file) => exactCount(missedOf(lines(file))) },
-    ...metricColumns((file) => file.totals[suite.index], (has) => worst.some(has), (file) => file.base?.[suite.index]),
+    ...metricColumns(
+      (file) => file.totals[suite.index],
+      (has) => worst.some(has),
+      (file) => file.base?.[suite.index],
+    ),
   ];
   const all = el("a.more", { href: href({ view: "files" }) }, `Browse ${counted(filesOf(suite).length, "file")}`);
   return panel("Files with the most missed lines", listTable(columns, worst), all);

@@ -4,7 +4,8 @@ function sourceView(route, shortcuts) {
   const { suite } = route;
   const file = filesByPath.get(route.file);
   const totals = file?.totals[suite.index];
-  if (!totals) return [crumbs(route.file), el("p.panel.empty", `The suite ${suite.name} has no coverage of this file.`)];
+  if (!totals)
+    return [crumbs(route.file), el("p.panel.empty", `The suite ${suite.name} has no coverage of this file.`)];
 
   const body = el("div.stack");
   let listing;
@@ -15,22 +16,39 @@ function sourceView(route, shortcuts) {
     const functions = functionsPanel(chunk, notes, listing);
     return [
       chunk.problem && banner("fair", "! No source", chunk.problem),
-      listing.outgrown && banner("fair", "! Changed", "The file is shorter than when it was measured, so counts may be on the wrong lines."),
-      el(`div.source.${functions ? "with-functions" : ""}`, el("section.panel", sourceToolbar(notes, listing), listing.element), functions),
+      listing.outgrown &&
+        banner(
+          "fair",
+          "! Changed",
+          "The file is shorter than when it was measured, so counts may be on the wrong lines.",
+        ),
+      el(
+        `div.source.${functions ? "with-functions" : ""}`,
+        el("section.panel", sourceToolbar(notes, listing), listing.element),
+        functions,
+      ),
     ];
   };
   fillFromChunk(body, file.chunk, build).then(() => body.isConnected && listing?.select(Number(route.line), "center"));
 
   const base = file.base?.[suite.index];
   const figure = (tally, metric) =>
-    tally[1] > 0 && el("span.tight", el("span.muted", `${METRICS[metric]} `), ratio(tally, { bar: false }), " ", delta(base?.[metric], tally));
+    tally[1] > 0 &&
+    el(
+      "span.tight",
+      el("span.muted", `${METRICS[metric]} `),
+      ratio(tally, { bar: false }),
+      " ",
+      delta(base?.[metric], tally),
+    );
   return [el("div.toolbar", crumbs(file.path), el("div.toolbar.end.figures", totals.map(figure))), body];
 }
 
 function crumbs(path) {
   const parts = path.split(/(?<=\/)/);
   const name = parts.pop();
-  const folder = (part, index) => el("a", { href: href({ view: "files", q: parts.slice(0, index + 1).join("") }) }, part);
+  const folder = (part, index) =>
+    el("a", { href: href({ view: "files", q: parts.slice(0, index + 1).join("") }) }, part);
   return el("h1.crumbs", parts.map(folder), el("b", name));
 }
 
@@ -76,20 +94,37 @@ function functionsPanel(chunk, notes, listing) {
   const entry = ([line, count, copies]) => {
     const name = copies.map(([id]) => chunk.names[id]).reduce((a, b) => (b.length < a.length ? b : a));
     const mark = count === 0 ? el("b.toned.poor", "✗") : el("b.toned.good", "✓");
-    const attributes = { title: `${name}\nline ${line}, ${counted(count, "call")}`, onclick: () => listing.select(line, "center") };
+    const attributes = {
+      title: `${name}\nline ${line}, ${counted(count, "call")}`,
+      onclick: () => listing.select(line, "center"),
+    };
     const button = el("button.bare", attributes, mark, el("code", name), el("span.muted", shortCount(count)));
     return el("div.function", button, copies.length > 1 && instantiations(chunk, copies));
   };
   const [list, foot] = [el("div"), el("div")];
-  const show = (missedOnly) => fill(foot, paged(list, functions.filter(([, count]) => !missedOnly || count === 0), entry));
+  const show = (missedOnly) =>
+    fill(
+      foot,
+      paged(
+        list,
+        functions.filter(([, count]) => !missedOnly || count === 0),
+        entry,
+      ),
+    );
   show(false);
-  const filter = functions.some(([, count]) => count === 0) && el("span.end", toggleButton("Never called", false, show));
-  return el("aside.panel.functions", el("div.head.toolbar", el("h2", "Functions"), filter), el("div.items", list, foot));
+  const filter =
+    functions.some(([, count]) => count === 0) && el("span.end", toggleButton("Never called", false, show));
+  return el(
+    "aside.panel.functions",
+    el("div.head.toolbar", el("h2", "Functions"), filter),
+    el("div.items", list, foot),
+  );
 }
 
 function instantiations(chunk, copies) {
   const list = el("div");
-  const copy = ([id, count]) => el("p", `${count === 0 ? "✗" : "✓"} ${exactCount(count)} × `, el("code", chunk.names[id]));
+  const copy = ([id, count]) =>
+    el("p", `${count === 0 ? "✗" : "✓"} ${exactCount(count)} × `, el("code", chunk.names[id]));
   const ontoggle = () => list.hasChildNodes() || list.after(paged(list, copies, copy, { first: 20 }));
   const ran = copies.filter(([, count]) => count !== 0).length;
   return el("details", { ontoggle }, el("summary", `${ran} of ${copies.length} instantiations ran`), list);

@@ -3,8 +3,9 @@
 /**
  * A column is `{title, cell(row), key(row), style, descending}`; one with a `key` sorts.
  * `arrange(compare)` gives the rows in order. With `route`, the order is kept in the URL.
+ * The row that `reveal` picks is built at the start, however far down it is.
  */
-function dataTable(columns, arrange, { route, sort, empty = "Nothing matches.", first, decorate } = {}) {
+function dataTable(columns, arrange, { route, sort, empty = "Nothing matches.", first = PAGE_ROWS, reveal } = {}) {
   columns = columns.filter(Boolean);
   const nameOf = (column) => column.title.toLowerCase();
   const asked = route?.sort ?? sort ?? "";
@@ -26,11 +27,11 @@ function dataTable(columns, arrange, { route, sort, empty = "Nothing matches.", 
     refresh();
   }
 
-  function buildRow(row) {
-    const element = el("tr", columns.map((column) => el(`td.${column.style ?? "tight"}`, column.cell(row))));
-    decorate?.(element, row);
-    return element;
-  }
+  const buildRow = (row) =>
+    el(
+      "tr",
+      columns.map((column) => el(`td.${column.style ?? "tight"}`, column.cell(row))),
+    );
 
   /** With `keep`, at least as many rows are built as before, so the page does not jump. */
   function refresh(keep) {
@@ -39,12 +40,16 @@ function dataTable(columns, arrange, { route, sort, empty = "Nothing matches.", 
       else headings[index].removeAttribute("aria-sort");
     });
     const rows = arrange(compare);
-    const options = { first: keep ? body.rows.length + PAGE_ROWS : first, onScroll: Boolean(route) };
+    const before = keep ? body.rows.length : reveal ? rows.findIndex(reveal) + 1 : 0;
+    reveal = null;
+    const options = { first: before + first, onScroll: Boolean(route) };
     fill(foot, paged(body, rows, buildRow, options), rows.length === 0 && el("p.empty", empty));
   }
 
   const headings = columns.map((column) => {
-    const label = column.key ? el("button.bare", { onclick: () => sortBy(column) }, column.title) : el("span", column.title);
+    const label = column.key
+      ? el("button.bare", { onclick: () => sortBy(column) }, column.title)
+      : el("span", column.title);
     return el(`th.${column.style ?? "tight"}`, { scope: "col" }, label);
   });
   const [body, foot] = [el("tbody"), el("div")];

@@ -11,7 +11,8 @@ function testsView(route) {
 
   function arrange(compare) {
     const matches = matcher(query);
-    const named = (test) => (exact === undefined ? matches(`${test.name} ${test.labels?.join(" ") ?? ""}`) : test.name === exact);
+    const named = (test) =>
+      exact === undefined ? matches(`${test.name} ${test.labels?.join(" ") ?? ""}`) : test.name === exact;
     const shown = tests.filter((test) => named(test) && (!status || statusOf(test) === status));
     const seconds = shown.reduce((sum, test) => sum + test.seconds, 0);
     fill(summary, counted(shown.length, "test"), seconds > 0 && `, ${durationText(seconds)} in all`);
@@ -37,13 +38,27 @@ function testsView(route) {
     { title: "Suite", style: "tight.wide-only", key: (test) => test.suite, cell: (test) => test.suite },
     report.runs.length > 1 && { title: "Node", style: "tight.wide-only", key: hostOf, cell: hostOf },
     report.familyTable && { title: "Family", style: "tight.wide-only", key: familyOf, cell: familyOf },
-    tests.some((test) => test.gpus) && { title: "GPU", style: "numeric.wide-only", key: (test) => test.gpus?.[0], cell: (test) => test.gpus?.join(", ") },
-    { title: "Time", style: "numeric", descending: true, key: (test) => test.seconds, cell: (test) => hasRun(test) && durationText(test.seconds) },
+    tests.some((test) => test.gpus) && {
+      title: "GPU",
+      style: "numeric.wide-only",
+      key: (test) => test.gpus?.[0],
+      cell: (test) => test.gpus?.join(", "),
+    },
+    {
+      title: "Time",
+      style: "numeric",
+      descending: true,
+      key: (test) => test.seconds,
+      cell: (test) => hasRun(test) && durationText(test.seconds),
+    },
   ];
   const table = dataTable(columns, arrange, { route, sort: "status", empty: "No test matches." });
   if (exact !== undefined) table.element.querySelectorAll("button.test").forEach((button) => button.click());
 
-  const groups = groupBy([...tests].sort((a, b) => statusRank(a) - statusRank(b)), statusOf);
+  const groups = groupBy(
+    [...tests].sort((a, b) => statusRank(a) - statusRank(b)),
+    statusOf,
+  );
   const filters = [...groups].map(([name, { length }]) => {
     const onclick = () => {
       status = status === name ? null : name;
@@ -53,7 +68,13 @@ function testsView(route) {
     };
     const [tone, mark] = STATUSES[name];
     const attributes = { value: name, "aria-pressed": name === status, onclick };
-    return el("button.control", attributes, el(`span.toned.${tone}`, `${mark} `), name, el("span.count", exactCount(length)));
+    return el(
+      "button.control",
+      attributes,
+      el(`span.toned.${tone}`, `${mark} `),
+      name,
+      el("span.count", exactCount(length)),
+    );
   });
   const search = searchBox("Search tests and labels", query, (text) => {
     [query, exact] = [text, undefined];
@@ -76,14 +97,21 @@ function testDetail(test) {
     ["Suite", test.suite],
     ["Labels", test.labels?.join(", ")],
   ]);
-  return el("div.stack", known, test.log ? testLog(...test.log) : hasRun(test) && el("p.muted", "This report has no output of this test."));
+  return el(
+    "div.stack",
+    known,
+    test.log ? testLog(...test.log) : hasRun(test) && el("p.muted", "This report has no output of this test."),
+  );
 }
 
 function testLog(chunk, place) {
   const target = el("div.stack");
   const build = (logs) => {
     const { text, cut } = logs[place];
-    return [cut && el("p.muted", "Only the end of the output is shown."), el("pre.log", { tabindex: 0, "aria-label": "Output" }, text)];
+    return [
+      cut && el("p.muted", "Only the end of the output is shown."),
+      el("pre.log", { tabindex: 0, "aria-label": "Output" }, text),
+    ];
   };
   // The cause of a failure is usually at the end.
   fillFromChunk(target, chunk, build).then(() => target.lastChild.scrollTo(0, target.lastChild.scrollHeight));

@@ -5,7 +5,15 @@ const MAX_UNFOLDED_FILES = 300;
 /** Folders that were opened or closed by hand, which stay so from view to view. */
 const folderChoices = new Map();
 
-const leafOf = (file, suite, name) => ({ name, path: file.path, totals: file.totals[suite.index], base: file.base?.[suite.index] });
+/** The file that was last opened from the tree, to which coming back returns. */
+let openedPath = null;
+
+const leafOf = (file, suite, name) => ({
+  name,
+  path: file.path,
+  totals: file.totals[suite.index],
+  base: file.base?.[suite.index],
+});
 
 function buildTree(files, suite) {
   const newFolder = (name, path) => ({ name, path, totals: NO_TOTALS, folders: new Map(), files: [] });
@@ -47,11 +55,20 @@ function treeView(route) {
 
   function arrange(compare) {
     const matches = matcher(query);
-    const shown = files.filter((file) => matches(file.path) && (!missedOnly || missedOf(file.totals[suite.index][0]) > 0));
+    const shown = files.filter(
+      (file) => matches(file.path) && (!missedOnly || missedOf(file.totals[suite.index][0]) > 0),
+    );
     const root = buildTree(shown, suite);
-    fill(summary, shown.length === files.length ? counted(files.length, "file") : `${exactCount(shown.length)} of ${counted(files.length, "file")}`);
+    fill(
+      summary,
+      shown.length === files.length
+        ? counted(files.length, "file")
+        : `${exactCount(shown.length)} of ${counted(files.length, "file")}`,
+    );
     if (shown.length === 0) return [];
-    const rows = [{ name: shown.length === files.length ? "Total" : "Total of those shown", totals: root.totals, isTotal: true }];
+    const rows = [
+      { name: shown.length === files.length ? "Total" : "Total of those shown", totals: root.totals, isTotal: true },
+    ];
     if (flat) return rows.concat(shown.map((file) => leafOf(file, suite, file.path)).sort(compare));
     const walk = (folder, depth) => {
       for (const child of [...folder.folders.values()].map(joinChain).sort(compare)) {
@@ -64,10 +81,17 @@ function treeView(route) {
     return rows;
   }
 
+  const resumedPath = openedPath;
+  const isResumed = (row) => row.path === resumedPath;
+  openedPath = null;
+
   function nameCell(row) {
     if (row.isTotal) return el("span.total", row.name);
     const style = `--depth:${row.depth ?? -1}`;
-    if (!row.folders) return el("a.node", { style, href: fileHref(row.path, null, suite) }, row.name);
+    if (!row.folders) {
+      const link = { style, href: fileHref(row.path, null, suite), onclick: () => (openedPath = row.path) };
+      return el(`a.node.${isResumed(row) ? "resumed" : ""}`, link, row.name);
+    }
     const setOpen = (open) => {
       choices().set(row.path, open);
       table.refresh(true);
@@ -76,17 +100,33 @@ function treeView(route) {
     const onkeydown = ({ key }) => {
       if (key === (row.open ? "ArrowLeft" : "ArrowRight")) setOpen(!row.open);
     };
-    const attributes = { style, "aria-expanded": row.open, "data-path": row.path, onclick: () => setOpen(!row.open), onkeydown };
+    const attributes = {
+      style,
+      "aria-expanded": row.open,
+      "data-path": row.path,
+      onclick: () => setOpen(!row.open),
+      onkeydown,
+    };
     return el("button.bare.node.folds", attributes, row.name);
   }
 
   const leaves = files.map((file) => leafOf(file, suite));
   const columns = [
     { title: "Name", style: "grows", key: (row) => row.name, cell: nameCell },
-    { title: "Missed", style: "numeric", descending: true, key: (row) => missedOf(row.totals[0]), cell: (row) => exactCount(missedOf(row.totals[0])) },
-    ...metricColumns((row) => row.totals, (has) => leaves.some(has), (row) => row.base),
+    {
+      title: "Missed",
+      style: "numeric",
+      descending: true,
+      key: (row) => missedOf(row.totals[0]),
+      cell: (row) => exactCount(missedOf(row.totals[0])),
+    },
+    ...metricColumns(
+      (row) => row.totals,
+      (has) => leaves.some(has),
+      (row) => row.base,
+    ),
   ];
-  const table = dataTable(columns, arrange, { route, sort: "name", empty: "No file matches." });
+  const table = dataTable(columns, arrange, { route, sort: "name", empty: "No file matches.", reveal: isResumed });
   const update = (changes) => {
     remember(changes);
     table.refresh();

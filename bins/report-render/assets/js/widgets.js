@@ -54,7 +54,10 @@ function tallyCard(label, tally, base, link, lowerBound) {
 
 function facts(pairs) {
   const known = pairs.filter(([, value]) => value != null && value !== "" && value !== false);
-  return el("dl.facts", known.map(([name, value]) => el("div", el("dt", name), el("dd", value))));
+  return el(
+    "dl.facts",
+    known.map(([name, value]) => el("div", el("dt", name), el("dd", value))),
+  );
 }
 
 function searchBox(label, value, changed) {
@@ -81,7 +84,7 @@ function paged(parent, items, build, { first = PAGE_ROWS, onScroll = false } = {
     parent.append(...items.slice(shown, shown + count).map(build));
     shown = Math.min(shown + count, items.length);
     more.hidden = shown === items.length;
-    fill(more, `Show more (${exactCount(items.length - shown)} left)`);
+    fill(more, !more.hidden && `Show more (${exactCount(items.length - shown)} left)`);
   };
   const more = el("button.bare.more", { onclick: () => add(PAGE_ROWS) });
   parent.replaceChildren();
