@@ -15,4 +15,11 @@ pub struct ExcludeConfig {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct AffectedConfig {}
+pub struct AffectedConfig {
+    /// Globs of the paths whose change affects no test.
+    pub harmless: Texts,
+    /// Globs of the paths whose change affects every test, whatever the base says.
+    pub affects_all: Texts,
+    /// CTest regular expressions for the names of tests that run for every change.
+    pub always_run: Texts,
+}

@@ -1,0 +1,167 @@
+//! Why each test has to run for a change. Whatever the base cannot vouch for runs.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use lib_common::Stage;
+use lib_common::config::Config;
+use lib_common::ctest::{BuildTree, ListedTest, Pattern};
+use lib_common::diff::{Diff, Project};
+use lib_common::records::Finding;
+
+use super::base::Base;
+use super::graph::Graph;
+use super::impact::{Assessor, Impact};
+use super::paths::PathRules;
+
+/// Programs that fixtures commonly use, and that start no other.
+const FILE_TOOLS: [&str; 10] = ["cp", "echo", "ln", "mkdir", "mv", "rm", "rmdir", "sleep", "touch", "true"];
+const CMAKE_LAUNCHERS: [&str; 3] = ["chdir", "env", "time"];
+
+/// One for each test; `None` if it need not run.
+pub fn reasons(
+    stage: &Stage,
+    config: &Config,
+    tree: &BuildTree,
+    base: &Base,
+    change: &Path,
+    tests: &[ListedTest],
+    graph: &Graph,
+) -> Result<Vec<Option<String>>> {
+    let in_config = || format!("{}: [affected]", config.file.clone().unwrap_or_default().display());
+    let rules = PathRules::new(&config.affected).with_context(in_config)?;
+    let always = config.affected.always_run.0.iter().map(|pattern| Pattern::new(pattern));
+    let always: Vec<Pattern> = always.collect::<Result<_>>().with_context(in_config)?;
+
+    let root = base.root_for(&tree.source_dir().map_or_else(std::env::current_dir, |dir| Ok(dir.to_owned()))?);
+    let everything = |why: &str| vec![Some(format!("every test runs: {why}")); tests.len()];
+    let diff = load_diff(change, &root, base)?;
+    if let Some(finding) = mismatch(base, &diff, change) {
+        let reasons = everything(&finding.message);
+        stage.report(Finding { message: format!("every test runs: {}", finding.message), ..finding });
+        return Ok(reasons);
+    }
+
+    let assessor = Assessor::new(base, &root, tree, &rules);
+    let mut reached: HashMap<&str, String> = HashMap::new();
+    for file in &diff.files {
+        match assessor.impact(file) {
+            Impact::Everything(why) => {
+                stage.note(format!("every test runs: {why}"));
+                return Ok(everything(&why));
+            }
+            Impact::Tests(hits) => hits.into_iter().for_each(|(name, why)| _ = reached.entry(name).or_insert(why)),
+        }
+    }
+
+    let changed: Vec<(&str, PathBuf)> = diff.files.iter().map(|file| (file.path(), root.join(file.path()))).collect();
+    let with_data = base.tests_with_data();
+    let mut name_counts: HashMap<&str, usize> = HashMap::new();
+    tests.iter().for_each(|test| *name_counts.entry(&test.name).or_default() += 1);
+    let own_reason = |test: &ListedTest| {
+        let doubt = match base.doubts.get(&test.name) {
+            None => Some("it is new since the base"),
+            Some(Some(doubt)) => Some(*doubt),
+            Some(None) if !with_data.contains(&*test.name) => Some("it left no coverage data in the base"),
+            Some(None) if name_counts[&*test.name] > 1 => Some("the base cannot tell it from a test of the same name"),
+            Some(None) => None,
+        };
+        let is_forced = always.iter().any(|pattern| pattern.is_match(&test.name));
+        (reached.get(&*test.name).cloned())
+            .or_else(|| named_file(test, &changed).map(|path| format!("it is given {path}, which changed")))
+            .or_else(|| doubt.or(is_forced.then_some("it is in affected.always-run")).map(str::to_owned))
+    };
+    let mut reasons: Vec<Option<String>> = tests.iter().map(own_reason).collect();
+
+    let may_differ = |test: &ListedTest| !only_handles_files(test) || named_file(test, &changed).is_some();
+    let dependents = graph.dependents();
+    spread(&mut reasons, tests, may_differ, |test| dependents[test].clone(), "it builds on");
+    spread(&mut reasons, tests, |_| true, |test| graph.needs(test).collect(), "it is needed by");
+    Ok(reasons)
+}
+
+/// What the map has to answer for is the change since the base's own commit, if git has that.
+fn load_diff(change: &Path, root: &Path, base: &Base) -> Result<Diff> {
+    let origin = base.origins.first();
+    let project = Project {
+        root,
+        repository_prefix: origin.and_then(|origin| origin.repository_prefix.as_deref()),
+        knows: &|path| base.file(path).is_some(),
+    };
+    let diff = Diff::load(change, project).context("--affected-by")?;
+    let Some((measured, asked)) = origin.and_then(|origin| origin.commit.as_deref()).zip(diff.base_commit.as_deref())
+    else {
+        return Ok(diff);
+    };
+    // Only an ancestor of what was asked for covers that change as well.
+    let is_older = || {
+        let gap = Diff::load(Path::new(&format!("{measured}...{asked}")), project);
+        gap.is_ok_and(|gap| gap.base_commit.as_deref() == Some(measured))
+    };
+    let since_base = (measured != asked && is_older()).then(|| Diff::load(Path::new(measured), project).ok());
+    Ok(since_base.flatten().unwrap_or(diff))
+}
+
+/// Why this base and this diff cannot be put together.
+fn mismatch(base: &Base, diff: &Diff, change: &Path) -> Option<Finding> {
+    if !base.has_whole_map() {
+        let message = "the base does not say which tests ran which lines; \
+                       save the output of `gpu-run --coverage=test | cov-merge` as the base";
+        return Some(Finding::warning("no-test-map", message));
+    }
+    if diff.files.is_empty() {
+        let message = format!("{} holds no change, as when the command that should write it fails", change.display());
+        return Some(Finding::warning("empty-change", message));
+    }
+    let mut commits = base.origins.iter().filter_map(|origin| origin.commit.as_deref());
+    let wanted = diff.base_commit.as_deref().or_else(|| commits.next())?;
+    let other = commits.find(|commit| *commit != wanted)?;
+    let message = format!("the base was measured on {other:.12}, not on {wanted:.12}; use a base of that commit");
+    Some(Finding::warning("base-of-other-commit", message))
+}
+
+/// A changed file that the test's command or environment mentions: a script or an input.
+fn named_file<'a>(test: &ListedTest, changed: &[(&'a str, PathBuf)]) -> Option<&'a str> {
+    let required = test.list_property("REQUIRED_FILES");
+    let texts = test.command.iter().flatten().chain(&test.environment).chain(&required);
+    let words: Vec<&Path> = texts
+        .flat_map(|text| text.split([' ', '=', ':', ';', ',', '"', '\'']).chain([text.as_str()]))
+        .map(Path::new)
+        .collect();
+    let means = |word: &Path, file: &Path| {
+        word.file_name() == file.file_name()
+            && (test.working_directory.join(word).canonicalize().ok())
+                .is_none_or(|meant| file.canonicalize().is_ok_and(|file| file == meant))
+    };
+    changed.iter().find(|(_, file)| words.iter().any(|word| means(word, file))).map(|(path, _)| *path)
+}
+
+/// Such a test has no coverage data because it runs none of the project's code, so its output stays.
+fn only_handles_files(test: &ListedTest) -> bool {
+    let Some((program, arguments)) = test.command.as_deref().and_then(<[String]>::split_first) else { return false };
+    match (program.rsplit('/').next().unwrap_or_default(), arguments) {
+        ("cmake", [flag, tool, ..]) => flag == "-E" && !CMAKE_LAUNCHERS.contains(&tool.as_str()),
+        (name, _) => FILE_TOOLS.contains(&name),
+    }
+}
+
+/// Chooses every test that `next` leads to from a chosen test which `starts` accepts.
+fn spread(
+    reasons: &mut [Option<String>],
+    tests: &[ListedTest],
+    starts: impl Fn(&ListedTest) -> bool,
+    next: impl Fn(usize) -> Vec<usize>,
+    relation: &str,
+) {
+    let mut is_met: Vec<bool> = tests.iter().zip(&*reasons).map(|(test, why)| why.is_some() && starts(test)).collect();
+    let mut pending: Vec<usize> = (0..tests.len()).filter(|test| is_met[*test]).rev().collect();
+    while let Some(test) = pending.pop() {
+        for other in next(test) {
+            if !std::mem::replace(&mut is_met[other], true) {
+                reasons[other].get_or_insert_with(|| format!("{relation} `{}`, which runs", tests[test].name));
+                pending.push(other);
+            }
+        }
+    }
+}

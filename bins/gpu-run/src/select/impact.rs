@@ -1,0 +1,115 @@
+//! The tests that the change of one file can affect.
+
+use std::path::Path;
+
+use lib_common::ctest::BuildTree;
+use lib_common::diff::FileDiff;
+use lib_common::ranges::Ranges;
+
+use super::base::{Base, MeasuredFile};
+use super::objects::Objects;
+use super::paths::{Kind, PathRules};
+use super::sides::Sides;
+use super::source::{self, Reach};
+
+/// Tests by name, each with why.
+type Hits<'a> = Vec<(&'a str, String)>;
+
+pub enum Impact<'a> {
+    /// With why the base cannot vouch for the change.
+    Everything(String),
+    Tests(Hits<'a>),
+}
+
+pub struct Assessor<'a> {
+    base: &'a Base,
+    root: &'a Path,
+    rules: &'a PathRules,
+    objects: Objects<'a>,
+}
+
+impl<'a> Assessor<'a> {
+    pub fn new(base: &'a Base, root: &'a Path, tree: &'a BuildTree, rules: &'a PathRules) -> Self {
+        Self { base, root, rules, objects: Objects::new(tree) }
+    }
+
+    pub fn impact(&self, file: &FileDiff) -> Impact<'a> {
+        match self.hits(file) {
+            Ok(hits) => Impact::Tests(hits),
+            Err(why) => Impact::Everything(format!("{} {why}", file.path())),
+        }
+    }
+
+    /// An `Err` goes on from the file's name.
+    fn hits(&self, file: &FileDiff) -> Result<Hits<'a>, String> {
+        let mut paths = [&file.old_path, &file.new_path].into_iter().flatten();
+        if paths.clone().any(|path| self.rules.affects_all.matches(path)) {
+            return Err("is in affected.affects-all".into());
+        }
+        if paths.clone().any(|path| Kind::of(path) == Kind::Cmake) {
+            return Err("is part of the build system".into());
+        }
+        if paths.all(|path| self.rules.harmless.matches(path) && self.base.file(path).is_none()) {
+            return Ok(Vec::new());
+        }
+        if file.old_path != file.new_path || file.binary || file.mode_changed {
+            return Err("is added, removed, renamed, binary or has a new mode".into());
+        }
+        let path = file.path();
+        let Some(measured) = self.base.file(path) else {
+            return Err(
+                "has no measured line in the base (if no test can notice it, add it to affected.harmless)".into()
+            );
+        };
+        let whole_file =
+            self.reaching(path, &Ranges::from_spans([(0, u32::MAX)]), &format!("code of {path}, which changed"));
+        if whole_file.is_empty() {
+            return Err("was run by no test in the base, so the build may be what runs it".into());
+        }
+        let is_header = match Kind::of(path) {
+            // Whatever uses a module runs its top level.
+            Kind::Python => return Ok(whole_file),
+            Kind::Source => false,
+            Kind::Header => true,
+            Kind::Cmake | Kind::Other => return Err("is in a language whose changes cannot be narrowed down".into()),
+        };
+        let reaches = self.reaches(file, measured)?;
+        if reaches.is_empty() {
+            return Ok(Vec::new());
+        }
+        if let Some(object) = self.objects.blind_to(path, is_header) {
+            return Err(format!("may be compiled into {}, which has no coverage counters", object.display()));
+        }
+        match self.objects.optimization() {
+            Some(flag) if is_header => Err(format!("is a header, whose inlined code may go uncounted under {flag}")),
+            Some(_) => Ok(whole_file),
+            None => Ok(reaches.iter().flat_map(|reach| self.hits_of(path, reach)).collect()),
+        }
+    }
+
+    fn reaches(&self, file: &FileDiff, measured: &MeasuredFile) -> Result<Vec<Reach>, String> {
+        let sides = Sides::read(&self.root.join(file.path()), file)
+            .ok_or_else(|| format!("in {} is neither side of the diff", self.root.display()))?;
+        source::compare(&sides.old, &sides.new, measured)
+    }
+
+    fn hits_of(&self, path: &str, reach: &Reach) -> Hits<'a> {
+        match reach {
+            Reach::Line(line) => {
+                self.reaching(path, &Ranges::from_iter([*line]), &format!("{path}:{line}, which changed"))
+            }
+            Reach::Function { first, last } => {
+                let what = format!("the function at {path}:{first}-{last}, which changed");
+                self.reaching(path, &Ranges::from_spans([(*first, *last)]), &what)
+            }
+            Reach::LineNumbers => {
+                let what = format!("code of {path}, whose own line numbers moved");
+                self.reaching(path, &Ranges::from_spans([(0, u32::MAX)]), &what)
+            }
+        }
+    }
+
+    fn reaching(&self, path: &str, lines: &Ranges, what: &str) -> Hits<'a> {
+        self.base.tests_reaching(path, lines).into_iter().map(|name| (name, format!("it ran {what}"))).collect()
+    }
+}

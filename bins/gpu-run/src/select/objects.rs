@@ -1,0 +1,116 @@
+//! Where a build runs code without counting it, so that a map of lines misses some tests.
+
+use std::cell::OnceCell;
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use lib_common::ctest::BuildTree;
+use lib_common::process;
+use memchr::memmem;
+use walkdir::{DirEntry, WalkDir};
+
+const LLVM_SECTION: &[u8] = b"__llvm_covmap";
+const OBJECTS_PER_QUERY: usize = 200;
+const QUERY_LIMIT: Duration = Duration::from_secs(120);
+
+/// The objects of a build, looked at only once a question needs them.
+pub struct Objects<'a> {
+    tree: &'a BuildTree,
+    survey: OnceCell<Survey>,
+}
+
+#[derive(Default)]
+struct Survey {
+    has_instrumented: bool,
+    /// Each object without counters, and the compiler's list of its sources if there is one.
+    uninstrumented: Vec<(PathBuf, Option<String>)>,
+}
+
+impl<'a> Objects<'a> {
+    pub fn new(tree: &'a BuildTree) -> Self {
+        Self { tree, survey: OnceCell::new() }
+    }
+
+    /// The flag with which the compiler may inline a call and fold it away before it counts lines.
+    pub fn optimization(&self) -> Option<&'a str> {
+        let build_type = self.tree.config().or(self.tree.cache_value("CMAKE_BUILD_TYPE")).unwrap_or_default();
+        ["C", "CXX", "HIP", "CUDA"].into_iter().find_map(|language| {
+            let general = format!("CMAKE_{language}_FLAGS");
+            let names = [format!("{general}_{}", build_type.to_uppercase()), general];
+            let flags = names.into_iter().filter_map(|name| self.tree.cache_value(&name));
+            flags
+                .flat_map(|flags| flags.split_whitespace().rev())
+                .find(|flag| flag.starts_with("-O"))
+                .filter(|flag| *flag != "-O0")
+        })
+    }
+
+    /// An object without counters that holds a copy of the file's code, or may.
+    pub fn blind_to(&self, path: &str, is_header: bool) -> Option<&Path> {
+        let survey = self.survey.get_or_init(|| Survey::of(self.tree));
+        // In a build with no coverage at all, a source file's own object says nothing about the base's.
+        if !survey.has_instrumented && !is_header {
+            return None;
+        }
+        let name = path.rsplit('/').next().unwrap_or_default();
+        let (suffix, own_object) = (format!("/{name}"), format!("{name}.o"));
+        let holds_copy = |(object, sources): &&(PathBuf, Option<String>)| match sources {
+            Some(sources) => sources.contains(&suffix),
+            None => is_header || object.ends_with(&own_object),
+        };
+        let (object, _) = survey.uninstrumented.iter().find(holds_copy)?;
+        Some(object.strip_prefix(self.tree.dir()).unwrap_or(object))
+    }
+}
+
+impl Survey {
+    fn of(tree: &BuildTree) -> Self {
+        let mut survey = Self::default();
+        let walk = WalkDir::new(tree.dir()).sort_by_file_name().into_iter().filter_entry(|entry| !is_probe(entry));
+        for object in walk.flatten().map(DirEntry::into_path).filter(|path| path.extension() == Some(OsStr::new("o"))) {
+            // A device link step's object holds no source of its own.
+            if object.ends_with("cmake_device_link.o") {
+                continue;
+            }
+            if is_instrumented(&object) {
+                survey.has_instrumented = true;
+            } else {
+                let sources = fs::read(object.with_extension("o.d")).ok();
+                survey.uninstrumented.push((object, sources.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())));
+            }
+        }
+        if tree.dir().join(".ninja_deps").is_file() {
+            survey.uninstrumented.chunks_mut(OBJECTS_PER_QUERY).for_each(|objects| _ = ask_ninja(tree, objects));
+        }
+        survey
+    }
+}
+
+/// CMake's own trials of the compiler lie in `CMakeFiles`, beside the targets' `NAME.dir` folders.
+fn is_probe(entry: &DirEntry) -> bool {
+    entry.path().parent().is_some_and(|parent| parent.ends_with("CMakeFiles"))
+        && entry.path().extension() != Some(OsStr::new("dir"))
+}
+
+fn is_instrumented(object: &Path) -> bool {
+    object.with_extension("gcno").is_file()
+        || fs::read(object).is_ok_and(|bytes| memmem::find(&bytes, LLVM_SECTION).is_some())
+}
+
+/// Ninja moves the compiler's lists into a database, and prints each as `OBJECT: #deps ...` and its lines.
+fn ask_ninja(tree: &BuildTree, objects: &mut [(PathBuf, Option<String>)]) -> Option<()> {
+    let target = |object: &Path| object.strip_prefix(tree.dir()).unwrap_or(object).display().to_string();
+    let arguments = ["-n", "-t", "deps"].map(String::from).into_iter().chain(objects.iter().map(|it| target(&it.0)));
+    let command = duct::cmd(tree.cache_value("CMAKE_MAKE_PROGRAM")?, arguments).dir(tree.dir());
+    let output = process::capture("ninja", &command, QUERY_LIMIT).ok()?;
+    for list in String::from_utf8_lossy(&output.stdout).split("\n\n") {
+        if let Some((name, sources)) = list.trim_start().split_once(": #deps")
+            && let Some((_, known)) = objects.iter_mut().find(|(object, _)| target(object) == name)
+        {
+            *known = Some(sources.to_owned());
+        }
+    }
+    Some(())
+}
