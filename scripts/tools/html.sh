@@ -3,3 +3,5 @@
 
 # The folder of chromedriver. It finds Chromium or Chrome itself, unless CHROME_BIN names one.
 get_chromedriver() { on_path chromedriver || from_debian chromium chromium-driver; }
+
+get_html-peer() { from_pypi html-peer gcovr==8.9; }

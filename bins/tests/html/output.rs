@@ -36,6 +36,20 @@ fn a_run_without_coverage_and_a_cut_off_run_get_their_page() {
 }
 
 #[test]
+fn a_partial_run_says_so_and_shows_no_drop() {
+    let sandbox = sample();
+    sandbox.run("report-render run.jsonl --dir whole").exits(1);
+    sandbox.ok(r#"echo '{"type":"coverage-origin","partial":true}' >> run.jsonl"#);
+    sandbox.run("report-render run.jsonl --dir partial").exits(1);
+    for (folder, is_partial) in [("whole", false), ("partial", true)] {
+        let html = sandbox.read(format!("{folder}/all.html"));
+        assert_eq!(html.contains("</b> Partial run: "), is_partial);
+        assert_eq!(html.contains("\"base\":[[14,20]"), !is_partial);
+        assert_eq!(sandbox.read(format!("{folder}/all.png")).contains("partial run"), is_partial);
+    }
+}
+
+#[test]
 fn equal_input_gives_equal_bytes_in_any_folder_and_on_any_number_of_threads() {
     let sandbox = sample();
     let render = "report-render run.jsonl --dir $out --html $out/site --png $out/card.png --badge $out/badge.svg";

@@ -87,14 +87,14 @@ fn sources_read_alike_however_they_were_saved() {
 
     let page = sandbox.path("site/index.html");
     let browser = Browser::open(&page);
-    browser.shows(".banner > b", &["! Partial run", "✓ Passed"]);
+    browser.shows(".banner > b", &["! Note", "✓ Passed"]);
     browser.shows(".card", &["Lines 50.0% at least 6 of 12"]);
     for (name, _) in saved {
         browser.visit(&page, &format!("view=files&file={name}"));
         browser.shows("[data-line]", &["1 ✓ 1 // café", "2 ✗ 0 run();"]);
     }
     browser.visit(&page, "view=files&file=shorter.c");
-    browser.shows(".banner > b", &["! Partial run", "! Changed"]);
+    browser.shows(".banner > b", &["! Note", "! Changed"]);
     browser.has_a_clean_console();
 }
 

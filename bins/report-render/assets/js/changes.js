@@ -10,10 +10,8 @@ function changesView({ suite }) {
   ];
 }
 
-function patchSection({ note, lines, files }) {
-  if (note) return [banner("plain", "Changed lines", note), diffList(files)];
-  const text = `${exactCount(lines[0])} of ${counted(lines[1], "changed line")} ran, in all suites together.`;
-  return [banner(toneOf(lines), percentText(lines), text), diffList(files)];
+function patchSection({ text, lines, files }) {
+  return [banner(toneOf(lines), "Changed lines", text), diffList(files)];
 }
 
 function diffList(files) {
@@ -85,11 +83,10 @@ function lineNumberLink(path, line) {
   return link;
 }
 
-const missingBaseline = () =>
-  banner("info", "No baseline", `${report.baseline.file} does not exist, so nothing is compared.`);
+const baselineNote = () => banner("info", "Baseline", report.baseline);
 
 function baselineSection(suite) {
-  if (!report.baseline.found) return missingBaseline();
+  if (!report.compared) return baselineNote();
   const lost = report.lost.filter((entry) => entry.suite === suite.name);
   const lostColumns = [
     { title: "File", style: "wraps", cell: (entry) => fileLink(entry.path) },
@@ -113,13 +110,10 @@ function baselineSection(suite) {
       (row) => row.base,
     ).slice(0, 2),
   ];
-  const commits =
-    report.baseline.commit &&
-    aside([report.baseline.commit, report.commit ?? "now"].map((id) => id.slice(0, 10)).join(" → "));
   return [
     lost.length > 0 && panel("Lines outside the diff that no longer run", listTable(lostColumns, lost, { first: 20 })),
     panel(
-      ["Against the baseline", commits],
+      ["Against the baseline", aside(report.baseline)],
       listTable(columns, changed, { sort: "change", empty: "No file's figures changed." }),
     ),
   ];

@@ -64,7 +64,8 @@ function start() {
     suites.selectedIndex = route.suite.index;
     document.title = `${route.file ?? view.title} · ${route.suite.name} · ${report.title}`;
     shortcuts = { "/": () => main.querySelector("input[type=search]")?.focus() };
-    fill(main, report.partial && banner("fair", "! Partial run", report.partial), view.build(route, shortcuts));
+    const caveats = report.caveats.map((caveat) => banner("fair", "! Note", caveat));
+    fill(main, caveats, view.build(route, shortcuts));
   }
 
   addEventListener("hashchange", () => {

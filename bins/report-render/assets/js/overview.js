@@ -4,7 +4,7 @@ function overviewView({ suite }) {
   const { tone, label, reasons } = report.verdict;
   return [
     el(`div.banner.${tone}`, { id: "verdict" }, el("b", label), el("h1", reasons)),
-    report.baseline?.found === false && missingBaseline(),
+    report.baseline && !report.compared && baselineNote(),
     el("div.cards", testsCard(suite), coverageCards(suite), patchCard()),
     failuresPanel(),
     gatesPanel(),
@@ -38,7 +38,7 @@ function coverageCards({ totals, base, lowerBound }) {
 function patchCard() {
   if (!report.patch) return null;
   const [label, link] = ["Changed lines", href({ view: "changes" })];
-  if (report.patch.note) return card(label, "–", null, meter(), report.patch.note, link);
+  if (report.patch.lines[1] === 0) return card(label, "–", null, meter(), report.patch.text, link);
   return tallyCard(label, report.patch.lines, null, link, report.partial);
 }
 
@@ -66,7 +66,6 @@ function gatesPanel() {
   if (report.gates.length === 0) return null;
   const columns = [
     { title: "Verdict", cell: (gate) => statusPill(gate.verdict) },
-    { title: "Suite", cell: (gate) => gate.suite },
     { title: "Gate", style: "grows", cell: (gate) => gate.text },
   ];
   return panel("Gates", listTable(columns, report.gates));

@@ -32,13 +32,12 @@ function pointsBetween(base, head) {
   return base?.[1] && head?.[1] ? percentOf(head) - percentOf(base) : null;
 }
 
-/** The change against the baseline. In a partial run a fall may only be tests that were left out. */
+/** The change against the baseline. */
 function delta(base, head) {
   const points = pointsBetween(base, head);
   if (points === null) return null;
   const size = Math.max(Math.abs(points), 0.01).toFixed(2);
-  const fall = report.partial ? "plain" : "poor";
-  const [tone, text] = points === 0 ? ["plain", "±0"] : points > 0 ? ["good", `▲ ${size}`] : [fall, `▼ ${size}`];
+  const [tone, text] = points === 0 ? ["plain", "±0"] : points > 0 ? ["good", `▲ ${size}`] : ["poor", `▼ ${size}`];
   return el(`span.delta.${tone}`, { title: `${percentText(base)} in the baseline` }, text);
 }
 

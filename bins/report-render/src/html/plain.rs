@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
-use lib_common::records::{Tally, Totals};
+use lib_common::records::Totals;
 
 use super::page::Escaped;
-use super::summary::{gate_text, partial_note, patch_note};
 use crate::model::{Report, Suite};
+use crate::phrases;
 use crate::tone::Tone;
 
 const TALLY_COLUMNS: [&str; 3] = ["Lines", "Branches", "Functions"];
@@ -15,29 +15,27 @@ pub fn write(out: &mut dyn Write, report: &Report, suite: Option<&Suite>) -> io:
     let verdict = &report.verdict;
     writeln!(out, "<main id=\"plain\">\n<h1>{}</h1>", Escaped(&report.title))?;
     banner(out, Tone::of_outcome(verdict.outcome), verdict.outcome.word(), &verdict.reasons.join(", "))?;
-    if let Some(note) = partial_note(report) {
-        banner(out, Tone::Fair, "Partial run", &note)?;
+    for caveat in phrases::caveats(report) {
+        banner(out, Tone::Fair, "Note", &caveat)?;
     }
     let counts = report.test_counts();
     if counts.total > 0 {
         writeln!(out, "<p>Tests: {}</p>", counts.text())?;
     }
     if let Some(patch) = &report.patch {
-        let text = patch_note(&patch.total).map_or_else(|| tally_text(patch.total.lines), str::to_owned);
-        writeln!(out, "<p>Changed lines: {text}</p>")?;
+        writeln!(out, "<p>Changed lines: {}</p>", phrases::patch(patch))?;
     }
 
     let troubled = report.results().filter(|result| result.status.is_failure() || result.flaky).map(|result| {
-        let status = if result.status.is_failure() { result.status.name() } else { "flaky" };
-        vec![result.name.clone(), status.to_owned(), result.reason.clone().unwrap_or_default()]
+        vec![result.name.clone(), phrases::status(result).to_owned(), result.reason.clone().unwrap_or_default()]
     });
     table(out, "Failed or flaky test", &["Status", "Reason"], troubled)?;
-    let gates = report.gates.iter().map(|it| vec![gate_text(it), it.suite.clone(), format!("{:?}", it.verdict)]);
-    table(out, "Gate", &["Suite", "Verdict"], gates)?;
-    let findings = report.findings.iter().map(|finding| {
-        let place = finding.place().map_or_else(String::new, |place| format!("{place}: "));
-        vec![format!("{place}{}", finding.message), format!("{:?}", finding.severity), finding.code.clone()]
-    });
+    let gates = report.gates.iter().map(|it| vec![phrases::gate(it), phrases::gate_verdict(it).to_owned()]);
+    table(out, "Gate", &["Verdict"], gates)?;
+    let findings = report
+        .findings
+        .iter()
+        .map(|finding| vec![phrases::finding(finding), format!("{:?}", finding.severity), finding.code.clone()]);
     table(out, "Finding", &["Severity", "Code"], findings)?;
     if let Some(suite) = suite {
         table(out, "Suite", &TALLY_COLUMNS, [totals_row(&suite.name, suite.totals)].into_iter())?;
@@ -50,12 +48,13 @@ fn banner(out: &mut dyn Write, tone: Tone, label: &str, text: &str) -> io::Resul
     writeln!(out, "<p class=\"banner {}\"><b>{} {label}</b> {}</p>", tone.name(), tone.mark(), Escaped(text))
 }
 
-fn tally_text(tally: Tally) -> String {
-    if tally.found == 0 { "-".to_owned() } else { format!("{} ({}/{})", tally.percent_text(), tally.hit, tally.found) }
-}
-
 fn totals_row(name: &str, totals: Totals) -> Vec<String> {
-    vec![name.to_owned(), tally_text(totals.lines), tally_text(totals.branches), tally_text(totals.functions)]
+    vec![
+        name.to_owned(),
+        phrases::tally(totals.lines),
+        phrases::tally(totals.branches),
+        phrases::tally(totals.functions),
+    ]
 }
 
 /// One row to a line. A table with no row is left out.

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::chunks::Chunks;
 use crate::logs;
 use crate::model::{FamilyTable, Report, TestRun};
+use crate::phrases;
 
 const MAX_FAILED_LOG_BYTES: usize = 256 << 10;
 const MAX_OTHER_LOG_BYTES: usize = 16 << 10;
@@ -101,11 +102,9 @@ pub fn runs(report: &Report) -> Vec<Value> {
 }
 
 pub fn family_table(report: &Report) -> Option<Value> {
-    let status =
-        |result: &TestResult| if result.flaky && !result.status.is_failure() { "flaky" } else { result.status.name() };
     let table = report.family_table()?;
     let rows = table.rows.iter().map(|(name, cells)| {
-        let statuses = Vec::from_iter(cells.iter().map(|cell| cell.map(status)));
+        let statuses = Vec::from_iter(cells.iter().map(|cell| cell.map(phrases::status)));
         json!({"name": name, "statuses": statuses, "differs": FamilyTable::differs(cells)})
     });
     Some(json!({"families": table.families, "rows": Vec::from_iter(rows)}))

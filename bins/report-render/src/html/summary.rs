@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use lib_common::records::{ALL_SUITE, Gate, PatchCoverage, PatchFile, PatchState};
+use lib_common::records::{ALL_SUITE, Gate, PatchFile};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::chunks::Chunks;
 use super::coverage::{self, FileEntry, pair, pairs};
 use super::results::{self, TestEntry};
-use crate::clock;
 use crate::model::{Machine, Patch, Report, Suite};
+use crate::phrases;
 use crate::tone::{FAIR_PERCENT, GOOD_PERCENT, Tone};
 
 /// The long lists are typed, which spares building a tree of values for them.
@@ -26,7 +26,7 @@ pub struct Summary<'a> {
 pub fn summary<'a>(report: &'a Report, chunks: &Chunks, data_folder: &str) -> Result<Summary<'a>> {
     let mapped_tests = Vec::from_iter(report.test_maps.test_names());
     let tone = Tone::of_outcome(report.verdict.outcome);
-    let gate = |gate: &Gate| json!({"suite": gate.suite, "verdict": gate.verdict, "text": gate_text(gate)});
+    let gate = |gate: &Gate| json!({"verdict": gate.verdict, "text": phrases::gate(gate)});
     let lost = report.changes.iter().filter(|change| change.path.is_some() && !change.lost.is_empty());
     let gone = report.changes.iter().filter(|change| change.path.is_some() && change.head.is_none());
     let rest = json!({
@@ -37,7 +37,8 @@ pub fn summary<'a>(report: &'a Report, chunks: &Chunks, data_folder: &str) -> Re
             "label": format!("{} {}", tone.mark(), report.verdict.outcome.word()),
             "reasons": report.verdict.reasons.join(", "),
         },
-        "partial": partial_note(report),
+        "caveats": phrases::caveats(report),
+        "partial": report.is_partial(),
         "dataFolder": data_folder,
         "goodPercent": GOOD_PERCENT,
         "fairPercent": FAIR_PERCENT,
@@ -45,7 +46,8 @@ pub fn summary<'a>(report: &'a Report, chunks: &Chunks, data_folder: &str) -> Re
         "findings": report.findings,
         "gates": Vec::from_iter(report.gates.iter().map(gate)),
         "patch": report.patch.as_ref().map(|it| patch(it, chunks)).transpose()?,
-        "baseline": report.baseline,
+        "baseline": phrases::baseline(report),
+        "compared": report.baseline.as_ref().is_some_and(|it| it.found) && !report.is_partial(),
         "lost": Vec::from_iter(lost.map(|it| json!({"suite": it.suite, "path": it.path, "lines": it.lost}))),
         "gone": Vec::from_iter(gone.map(|it| json!({"suite": it.suite, "path": it.path, "base": it.base.map(pairs)}))),
         "mappedTests": mapped_tests,
@@ -66,7 +68,7 @@ fn suites(report: &Report) -> Vec<Value> {
             "uniqueLines": suite.unique_lines,
             "lowerBound": suite.branches_lower_bound,
         });
-        if let Some(change) = report.change(&suite.name, None) {
+        if let Some(change) = report.change(&suite.name, None).filter(|_| !report.is_partial()) {
             entry["base"] = json!(change.base.map(pairs));
         }
         entry
@@ -90,7 +92,7 @@ fn patch(patch: &Patch, chunks: &Chunks) -> Result<Value> {
         }))
     };
     let files = patch.files.iter().map(file).collect::<Result<Vec<_>>>()?;
-    Ok(json!({"lines": pair(patch.total.lines), "note": patch_note(&patch.total), "files": files}))
+    Ok(json!({"lines": pair(patch.total.lines), "text": phrases::patch(patch), "files": files}))
 }
 
 fn node(machine: &Machine) -> Value {
@@ -113,35 +115,4 @@ fn families(report: &Report) -> Vec<Value> {
         })
     });
     entries.collect()
-}
-
-pub fn partial_note(report: &Report) -> Option<String> {
-    let saved = report.seconds_saved().map_or_else(String::new, |it| format!(", which saved {}", clock::duration(it)));
-    let note = format!("Tests that the change cannot affect were left out{saved}. Coverage is a lower bound.");
-    report.is_partial().then_some(note)
-}
-
-/// Why there is no percentage, if there is none.
-pub fn patch_note(patch: &PatchCoverage) -> Option<&'static str> {
-    match patch.state {
-        PatchState::Measured if patch.lines.found > 0 => None,
-        PatchState::EmptyDiff => Some("The diff is empty."),
-        PatchState::Measured | PatchState::NoExecutableLines => Some("The diff changes no executable line."),
-        PatchState::NoPathMatched => Some("No path in the diff matches a measured file."),
-    }
-}
-
-pub fn gate_text(gate: &Gate) -> String {
-    let Gate { metric, limit, .. } = gate;
-    let (demand, unit) = match metric.as_str() {
-        "drop" => (format!("line coverage may fall by {limit} points"), " points"),
-        _ => (format!("{metric} coverage must be at least {limit}%"), "%"),
-    };
-    // A value that misses its limit by a hair must not be shown as equal to it.
-    let shown = |value: f64| match format!("{value:.2}") {
-        rounded if value != *limit && rounded.parse() == Ok(*limit) => value.to_string(),
-        rounded => rounded,
-    };
-    let value = gate.value.map(|value| format!("measured {}{unit}", shown(value)));
-    [Some(demand), value, gate.reason.clone()].into_iter().flatten().collect::<Vec<_>>().join("; ")
 }

@@ -45,7 +45,9 @@ fn content(report: &Report, suite: Option<&Suite>) -> (&'static str, String, Ton
         None => ("tests", counts.text(), Tone::Good),
     };
     match outcome {
-        Outcome::Passed if report.is_partial() => (label, format!("{value} (partial)"), Tone::Plain),
+        Outcome::Passed if report.is_partial() || report.lone_shard().is_some() => {
+            (label, format!("{value} (partial)"), Tone::Plain)
+        }
         Outcome::Passed => (label, value, tone),
         _ => (label, format!("{value} ({word})"), Tone::of_outcome(outcome)),
     }

@@ -71,7 +71,8 @@ pub fn card(report: &Report, suite: Option<&Suite>) -> Result<Vec<u8>> {
 
 fn reasons(report: &Report) -> String {
     let partial = if report.is_partial() { "partial run, so coverage is a lower bound; " } else { "" };
-    format!("{partial}{}", report.verdict.reasons.join(", "))
+    let shard = report.lone_shard().map_or_else(String::new, |(index, count)| format!("shard {index} of {count}; "));
+    format!("{partial}{shard}{}", report.verdict.reasons.join(", "))
 }
 
 fn tiles(report: &Report, suite: Option<&Suite>) -> Vec<Tile> {
@@ -81,8 +82,9 @@ fn tiles(report: &Report, suite: Option<&Suite>) -> Vec<Tile> {
     let mut tiles = Vec::from_iter((counts.total > 0).then(|| tests_tile(counts)));
     if let Some(suite) = suite {
         let metric = |label, metric: fn(&Totals) -> Tally| {
-            let points = report.change(&suite.name, None).and_then(|change| points_changed(change, metric));
-            let change = points.map(|points| (change_text(points), change_tone(points, report)));
+            let compared = report.change(&suite.name, None).filter(|_| !report.is_partial());
+            let points = compared.and_then(|change| points_changed(change, metric));
+            let change = points.map(|points| (change_text(points), change_tone(points)));
             (metric(&suite.totals).found > 0).then(|| Tile { change, ..tally_tile(label, metric(&suite.totals)) })
         };
         tiles.extend(metric("Lines", |totals| totals.lines));
@@ -94,11 +96,10 @@ fn tiles(report: &Report, suite: Option<&Suite>) -> Vec<Tile> {
     tiles
 }
 
-/// In a partial run a fall may only be tests that were left out.
-fn change_tone(points: f64, report: &Report) -> Tone {
+fn change_tone(points: f64) -> Tone {
     match points {
         _ if points > 0.0 => Tone::Good,
-        _ if points < 0.0 && !report.is_partial() => Tone::Poor,
+        _ if points < 0.0 => Tone::Poor,
         _ => Tone::Plain,
     }
 }
