@@ -1,38 +1,28 @@
-//! The `cov-merge` program.
+//! The `cov-merge` program: finds coverage data of any kind, and merges it into one record per file and suite.
 
+mod cli;
 pub mod compare;
+mod explain;
+mod finish;
+mod fold;
 pub mod formats;
+pub mod gcov;
+mod gcovr_config;
+mod inputs;
 pub mod merged;
+pub mod model;
+mod paths;
+mod problems;
 pub mod report;
+mod run;
+mod selection;
+mod session;
+mod settings;
+mod source;
+mod table;
 
 use std::process::ExitCode;
 
-use lib_common::cli::CommonArgs;
-use lib_common::config::Config;
-use lib_common::{Stage, Tool};
-
-#[derive(clap::Parser)]
-#[command(name = "cov-merge", version)]
-struct Cli {
-    #[command(flatten)]
-    common: CommonArgs,
-}
-
-impl Tool for Cli {
-    fn common(&self) -> &CommonArgs {
-        &self.common
-    }
-
-    fn reads_stdin(&self) -> bool {
-        true
-    }
-
-    fn run(self, stage: &Stage, _config: Config) -> anyhow::Result<()> {
-        stage.read_stdin(|_| Ok(lib_common::Flow::Pass))?;
-        Ok(())
-    }
-}
-
 pub fn main() -> ExitCode {
-    lib_common::run_tool::<Cli>()
+    lib_common::run_tool::<cli::Cli>()
 }

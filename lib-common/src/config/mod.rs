@@ -16,7 +16,7 @@ use anyhow::{Result, anyhow};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-pub use self::coverage::CoverageConfig;
+pub use self::coverage::{CoverageConfig, SuiteCoverageConfig};
 pub use self::detect::DetectConfig;
 pub use self::gates::{GateLimits, Percent};
 pub use self::labels::{LabelRule, LabelsConfig, RuleLevel};

@@ -1,0 +1,34 @@
+//! Findings from many threads, kept so that they come out in one order.
+
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use lib_common::records::Finding;
+
+use crate::paths;
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Debug, Default)]
+pub struct Problems(Mutex<Vec<Finding>>);
+
+impl Problems {
+    /// An error here is bad input, which `--warn-on-bad-input` makes a warning.
+    pub fn add(&self, finding: Finding) {
+        lock(&self.0).push(finding);
+    }
+
+    pub fn bad_input(&self, code: &str, input: &Path, message: impl Into<String>) {
+        self.add(Finding::error(code, message).in_file(paths::for_people(input)));
+    }
+
+    pub fn take(&self) -> Vec<Finding> {
+        let mut findings = std::mem::take(&mut *lock(&self.0));
+        findings
+            .sort_by(|a, b| (a.severity, &a.file, a.line, &a.message).cmp(&(b.severity, &b.file, b.line, &b.message)));
+        findings.dedup();
+        findings
+    }
+}
