@@ -77,6 +77,16 @@ impl<'a> Probe<'a> {
         Some(found)
     }
 
+    /// Gives a whole node's GPUs, all of one vendor, their `hip_index` under this probe's masks.
+    pub fn apply_masks(&self, gpus: Vec<Gpu>) -> Vec<Gpu> {
+        let mut found = Discovery { gpus, findings: Vec::new() };
+        match found.gpus.first() {
+            Some(gpu) if gpu.vendor == NVIDIA => nvidia::apply_mask(self, &mut found),
+            _ => masks::apply_amd(self, &mut found),
+        }
+        found.gpus
+    }
+
     fn variable(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str)
     }

@@ -93,7 +93,7 @@ fn add(row: &BTreeMap<&str, &str>, found: &mut Discovery) {
     });
 }
 
-fn apply_mask(probe: &Probe, found: &mut Discovery) {
+pub(super) fn apply_mask(probe: &Probe, found: &mut Discovery) {
     let mut visible: Vec<usize> = (0..found.gpus.len()).collect();
     if let Some(value) = probe.variable(masks::CUDA).filter(|_| !visible.is_empty()) {
         let name = masks::CUDA;

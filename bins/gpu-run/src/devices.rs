@@ -1,0 +1,155 @@
+//! The GPUs that this job may use, and the variables that confine a process to some of them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use lib_common::Stage;
+use lib_common::config::GpuCount;
+use lib_common::gpus::{self, NVIDIA, Probe};
+use lib_common::records::{Finding, Gpu};
+use lib_common::text::counted;
+
+use crate::lease::{self, nested};
+use crate::settings::Settings;
+
+pub const ROCR_MASK: &str = "ROCR_VISIBLE_DEVICES";
+pub const HIP_MASK: &str = "HIP_VISIBLE_DEVICES";
+pub const CUDA_MASK: &str = "CUDA_VISIBLE_DEVICES";
+const OPENCL_MASK: &str = "GPU_DEVICE_ORDINAL";
+const INDICES: &str = "ROCM_CI_GPUS";
+
+/// More than any node has, partitions included.
+const MAX_GPUS: u32 = 1024;
+/// What discovery says when GPUs are there that it cannot even list.
+const SIGNS_OF_GPUS: &[&str] = &["nvidia-smi-failed", "topology-unreadable", "topology-garbled", "device-hung"];
+
+pub struct Pool {
+    /// In the order of the inherited masks. Empty for a run on the CPU.
+    pub gpus: Vec<Gpu>,
+    /// There is no GPU that would have to be hidden from a test.
+    pub is_cpu_node: bool,
+}
+
+impl Pool {
+    /// From the `gpu` records, else from the node. `warnings` are the codes that came with the records.
+    pub fn find(stage: &Stage, settings: &Settings, records: Vec<Gpu>, warnings: &[String]) -> Result<Self> {
+        if settings.gpus == Some(GpuCount::Exactly(0)) {
+            return Ok(Self { gpus: Vec::new(), is_cpu_node: false });
+        }
+        if settings.parent.as_ref().is_some_and(nested::Parent::holds_nothing) {
+            ensure!(
+                settings.gpus.is_none(),
+                "--gpus asks for GPUs, but the gpu-run that this one runs in was given none; raise its count"
+            );
+            return Ok(Self { gpus: Vec::new(), is_cpu_node: false });
+        }
+        let (known, has_unlisted) = if records.is_empty() {
+            let found = gpus::discover(&settings.sysroot);
+            let has_unlisted = found
+                .findings
+                .iter()
+                .map(|finding| &finding.code)
+                .chain(warnings)
+                .any(|code| SIGNS_OF_GPUS.contains(&code.as_str()));
+            let news = found.findings.into_iter().filter(|finding| !warnings.contains(&finding.code));
+            news.for_each(|finding| stage.report(finding));
+            (found.gpus, has_unlisted)
+        } else {
+            (within_own_masks(settings, records), false)
+        };
+
+        let in_parents_lease = |gpu: &Gpu| settings.parent.as_ref().is_none_or(|parent| parent.holds(gpu));
+        let mut gpus: Vec<Gpu> = Vec::new();
+        for gpu in known.iter().filter(|gpu| gpu.index.is_some() && gpu.hip_index.is_some() && in_parents_lease(gpu)) {
+            if !gpus.iter().any(|other| lease::name_of(other) == lease::name_of(gpu)) {
+                gpus.push(gpu.clone());
+            }
+        }
+        gpus.sort_by_key(|gpu| gpu.hip_index);
+
+        if gpus.is_empty() && (has_unlisted || !known.is_empty()) {
+            let cause = match known.iter().any(|gpu| gpu.index.is_some()) {
+                true => "the visibility masks hide them all",
+                false => "none of them can be opened",
+            };
+            bail!("this node has GPUs, but {cause}; rocm-detect says why, and --gpus none runs on the CPU");
+        }
+        let asked = match settings.gpus {
+            Some(GpuCount::Exactly(count)) => count,
+            Some(GpuCount::All) => gpus.len().max(1),
+            None => 0,
+        };
+        let owner = if settings.parent.is_some() { "the gpu-run that this one runs in" } else { "this job" };
+        ensure!(asked <= gpus.len(), "--gpus asks for {}, but {owner} has {}", counted(asked, "GPU"), gpus.len());
+        if gpus.is_empty() {
+            stage.report(Finding::warning("no-gpu", "this machine has no GPU, so everything runs on the CPU"));
+        }
+        Ok(Self { is_cpu_node: gpus.is_empty(), gpus })
+    }
+
+    /// The variables for a process that is given `gpus`, and whose own gpu-runs lease in `nested_locks`.
+    pub fn environment(&self, settings: &Settings, gpus: &[&Gpu], nested_locks: &Path) -> BTreeMap<String, String> {
+        let mut variables = gpus.first().map(|gpu| family_variables(settings, gpu)).unwrap_or_default();
+        if !self.is_cpu_node {
+            variables.extend(masks(gpus).into_iter().map(|(name, value)| (name.to_owned(), value)));
+            variables.insert(nested::VARIABLE.to_owned(), nested::describe(gpus, nested_locks));
+        }
+        variables.insert(INDICES.to_owned(), joined(gpus.iter().filter_map(|gpu| gpu.index)));
+        variables
+    }
+}
+
+/// The records may have been written under wider masks than this process has.
+fn within_own_masks(settings: &Settings, mut records: Vec<Gpu>) -> Vec<Gpu> {
+    let Some(vendor) = records.iter().find(|gpu| gpu.hip_index.is_some()).map(|gpu| gpu.vendor.clone()) else {
+        return records;
+    };
+    // Masks count positions, so the records that a filter has dropped need stand-ins.
+    let whole_node = (0..MAX_GPUS).map(|index| {
+        let uuid = records.iter().find(|gpu| gpu.index == Some(index) && gpu.vendor == vendor);
+        let uuid = uuid.and_then(|gpu| gpu.uuid.clone());
+        Gpu { index: Some(index), vendor: vendor.clone(), uuid, ..Gpu::default() }
+    });
+    let masked = Probe::new(&settings.sysroot).apply_masks(whole_node.collect());
+    for gpu in &mut records {
+        let is_visible = gpu.index.and_then(|index| masked.get(index as usize)?.hip_index).is_some();
+        gpu.hip_index = gpu.hip_index.filter(|_| is_visible && gpu.vendor == vendor);
+    }
+    records
+}
+
+/// ROCr picks the GPUs and the layers above it count from 0, so that the masks cannot cancel.
+fn masks(gpus: &[&Gpu]) -> Vec<(&'static str, String)> {
+    if gpus.first().is_some_and(|gpu| gpu.vendor == NVIDIA) {
+        // CUDA's numbers need not be nvidia-smi's, but a UUID means the same to both.
+        let uuids: Option<Vec<&str>> = gpus.iter().map(|gpu| gpu.uuid.as_deref()).collect();
+        return match uuids {
+            Some(uuids) => vec![(CUDA_MASK, uuids.join(","))],
+            None => vec![
+                (CUDA_MASK, joined(gpus.iter().filter_map(|gpu| gpu.index))),
+                ("CUDA_DEVICE_ORDER", "PCI_BUS_ID".to_owned()),
+            ],
+        };
+    }
+    let mut masks = vec![(ROCR_MASK, joined(gpus.iter().filter_map(|gpu| gpu.index)))];
+    masks.extend([HIP_MASK, CUDA_MASK, OPENCL_MASK].map(|name| (name, joined(0..gpus.len()))));
+    masks
+}
+
+/// Where two of a GPU's families set one variable, the more specific wins.
+fn family_variables(settings: &Settings, gpu: &Gpu) -> BTreeMap<String, String> {
+    let tables =
+        gpu.families.iter().rev().flat_map(|family| {
+            settings.family_variables.iter().filter(move |(name, _)| name.eq_ignore_ascii_case(family))
+        });
+    tables.flat_map(|(_, table)| table.clone()).collect()
+}
+
+pub fn joined(numbers: impl IntoIterator<Item = impl ToString>) -> String {
+    numbers.into_iter().map(|number| number.to_string()).collect::<Vec<_>>().join(",")
+}
+
+pub fn is_mask(variable: &str) -> bool {
+    [ROCR_MASK, HIP_MASK, CUDA_MASK, OPENCL_MASK].contains(&variable)
+}

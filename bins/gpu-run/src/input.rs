@@ -1,0 +1,89 @@
+//! What the stages before gpu-run have said.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use lib_common::cli::is_stdin;
+use lib_common::records::{Begin, End, Finding, Gpu, Node, Test};
+use lib_common::{Flow, Stage, Status, usage_error};
+
+const DETECTOR: &str = "rocm-detect";
+const LISTER: &str = "ctest-label-verify";
+
+#[derive(Default)]
+pub struct Input {
+    pub gpus: Vec<Gpu>,
+    /// The codes of the findings in the stream.
+    pub findings: Vec<String>,
+    tests: Vec<Test>,
+    has_listing: bool,
+}
+
+/// The tests of one build tree.
+pub struct Target {
+    pub dir: PathBuf,
+    pub config: Option<String>,
+    /// `None` means all of them.
+    pub records: Option<Vec<Test>>,
+}
+
+impl Input {
+    /// `None` if the stream forbids a run, which has been reported.
+    pub fn read(stage: &Stage) -> Result<Option<Self>> {
+        let mut input = Self::default();
+        let mut detector_status = Status::OK;
+        let intake = stage.read_stdin(|entry| {
+            input.gpus.extend(entry.get::<Gpu>()?);
+            input.tests.extend(entry.get::<Test>()?);
+            input.findings.extend(entry.get::<Finding>()?.map(|finding| finding.code));
+            input.has_listing |= entry.get::<Begin>()?.is_some_and(|begin| begin.tool == LISTER);
+            if entry.get::<Node>()?.is_some() {
+                input.gpus.clear();
+            }
+            if let Some(end) = entry.get::<End>()?.filter(|end| end.tool == DETECTOR) {
+                detector_status = detector_status.max(end.status);
+            }
+            Ok(Flow::Pass)
+        })?;
+        let (status, cause) = if intake.broken {
+            (Status::BAD_INPUT, "the stream is damaged".to_owned())
+        } else if intake.upstream > Status::CHECK_FAILED {
+            (intake.upstream, format!("an earlier stage ended with status {}", intake.upstream.0))
+        } else if detector_status != Status::OK {
+            (detector_status, format!("the node misses what {DETECTOR} requires"))
+        } else {
+            return Ok(Some(input));
+        };
+        stage.fail(status, Finding::error("not-started", format!("no test was started, because {cause}")));
+        Ok(None)
+    }
+
+    /// `build_dir` and `config` are from the command line, and beat those of the records.
+    pub fn targets(&mut self, build_dir: Option<&Path>, config: Option<&str>) -> Result<Vec<Target>> {
+        if self.tests.is_empty() {
+            ensure!(!self.has_listing, "no test is selected: {LISTER}'s stream holds no `test` record");
+            let cure = format!("name the build tree, as in `gpu-run - build`, or put {LISTER} before gpu-run");
+            let dir = build_dir.ok_or_else(|| anyhow::anyhow!("the stream holds no `test` record; {cure}"))?;
+            return Ok(vec![Target { dir: dir.into(), config: config.map(str::to_owned), records: None }]);
+        }
+        let mut targets: Vec<Target> = Vec::new();
+        for test in self.tests.drain(..) {
+            let dir = build_dir.unwrap_or(Path::new(&test.build_dir)).to_owned();
+            ensure!(dir != Path::new(""), "the record of test `{}` has no `build_dir`; name the build tree", test.name);
+            let config = config.map(str::to_owned).or_else(|| test.config.clone());
+            match targets.iter_mut().find(|target| target.dir == dir && target.config == config) {
+                Some(target) => target.records.get_or_insert_default().push(test),
+                None => targets.push(Target { dir, config, records: Some(vec![test]) }),
+            }
+        }
+        Ok(targets)
+    }
+}
+
+pub fn build_dir(operands: &[PathBuf]) -> Result<Option<&Path>> {
+    let mut folders = operands.iter().filter(|operand| !is_stdin(operand));
+    match (folders.next(), folders.next()) {
+        (first, None) => Ok(first.map(PathBuf::as_path)),
+        _ => Err(usage_error("name one build tree; to run a command, put `--` before it")),
+    }
+}

@@ -1,0 +1,200 @@
+//! Leases on GPUs, which hold across processes, users and containers.
+//!
+//! A GPU is leased while any process has its file locked. gpu-run, its keeper and each test share
+//! that lock, so the GPU is free again exactly when the last of them is gone.
+
+mod folder;
+pub mod nested;
+mod queue;
+pub mod status;
+
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{env, process};
+
+use anyhow::Result;
+use lib_common::records::{Finding, Gpu};
+use lib_common::text::counted;
+use lib_common::{Stage, Status};
+use serde::{Deserialize, Serialize};
+
+use self::folder::{Folder, LockFile, Turn};
+use self::queue::{Ticket, Waiter};
+use crate::process::{Signals, await_input};
+use crate::settings::Settings;
+use crate::{host, output};
+
+const SUFFIX: &str = ".lease";
+const RETRY_INTERVAL: Duration = Duration::from_millis(40);
+/// Another process's turn at the folder takes microseconds, unless it is not getting any CPU.
+const TURN_INTERVAL: Duration = Duration::from_millis(2);
+const TURN_PATIENCE: Duration = Duration::from_secs(10);
+const REMINDER_INTERVAL: Duration = Duration::from_secs(300);
+const MAX_COMMAND_CHARS: usize = 200;
+
+/// The same in every container, which the GPU's index is not.
+pub fn name_of(gpu: &Gpu) -> String {
+    let card = gpu.pci.clone().or_else(|| gpu.uuid.clone());
+    let card = card.unwrap_or_else(|| format!("{}-{}", gpu.vendor, gpu.index.unwrap_or_default()));
+    format!("{}-p{}", output::plain_name(&card.to_lowercase(), ":"), gpu.partition)
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Holder {
+    user: String,
+    hostname: String,
+    pid: u32,
+    command: String,
+    since: f64,
+}
+
+impl Holder {
+    fn this_process() -> Self {
+        let words = ["gpu-run".into()].into_iter().chain(env::args_os().skip(1));
+        Self {
+            user: host::user(),
+            hostname: host::name(),
+            pid: process::id(),
+            command: lib_common::process::quoted(words).chars().take(MAX_COMMAND_CHARS).collect(),
+            since: host::now(),
+        }
+    }
+
+    fn describe(&self) -> String {
+        format!("{} (pid {} on {}: {})", self.user, self.pid, self.hostname, self.command)
+    }
+}
+
+/// As many GPUs as are free, up to `most`, once there are `least`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Demand {
+    pub least: usize,
+    pub most: usize,
+}
+
+pub struct LeasedGpu {
+    pub gpu: Gpu,
+    /// A process that locks this file shared keeps the lease alive.
+    pub path: PathBuf,
+    file: LockFile,
+}
+
+#[derive(Default)]
+pub struct Lease {
+    pub gpus: Vec<LeasedGpu>,
+}
+
+impl Lease {
+    /// Waits for the GPUs. `None` is a signal or the time limit, which has been reported.
+    pub fn acquire(
+        stage: &Stage,
+        settings: &Settings,
+        pool: &[Gpu],
+        demand: Demand,
+        signals: &mut Signals,
+    ) -> Result<Option<Self>> {
+        if demand.most == 0 {
+            return Ok(Some(Self::default()));
+        }
+        let folder = Folder::open(settings.lease_folder())?;
+        let began = Instant::now();
+        let mut ticket: Option<Ticket> = None;
+        let mut told: Option<Instant> = None;
+        loop {
+            let (obstacle, pause, slack) = match folder.try_turn()? {
+                None => {
+                    (format!("another process has locked {}", folder.path().display()), TURN_INTERVAL, TURN_PATIENCE)
+                }
+                Some(turn) => match try_acquire(&turn, folder.path(), pool, demand, &mut ticket)? {
+                    Ok(lease) => return Ok(Some(lease)),
+                    Err(holders) => (holders, RETRY_INTERVAL, Duration::ZERO),
+                },
+            };
+            let (wanted, waited) = (counted(demand.least, "GPU"), began.elapsed());
+            if let Some(limit) = settings.lease_timeout.filter(|limit| waited >= *limit + slack) {
+                let message = format!(
+                    "could not get {wanted} within {} s: {obstacle}; try later, or raise --lease-timeout",
+                    limit.as_secs_f64()
+                );
+                stage.fail(Status::BAD_INPUT, Finding::error("lease-timeout", message));
+                return Ok(None);
+            }
+            if waited >= slack && told.is_none_or(|told| told.elapsed() >= REMINDER_INTERVAL) {
+                stage.note(format!("waiting for {wanted}: {obstacle}"));
+                told = Some(Instant::now());
+            }
+            await_input(&[signals.as_fd()], Some(pause));
+            if let Some(signal) = signals.interruption() {
+                stage.raise(Status::from_signal(signal));
+                return Ok(None);
+            }
+        }
+    }
+
+    pub fn descriptors(&self) -> Vec<RawFd> {
+        self.gpus.iter().map(|leased| leased.file.0.as_raw_fd()).collect()
+    }
+}
+
+/// Takes all that is needed or nothing. The inner `Err` says who is in the way.
+fn try_acquire(
+    turn: &Turn,
+    folder: &Path,
+    pool: &[Gpu],
+    demand: Demand,
+    ticket: &mut Option<Ticket>,
+) -> Result<Result<Lease, String>> {
+    ticket.iter().try_for_each(Ticket::renew)?;
+    let mut ahead = queue::waiters(turn)?;
+    ahead.retain(|waiter| ticket.as_ref().is_none_or(|own| waiter.place < own.place));
+    let is_free = |name: &str| Ok(turn.file(&file_name(name))?.try_take()?);
+    let reserved = queue::reservations(&ahead, is_free)?;
+
+    let mut taken = Vec::new();
+    let mut obstacles: Vec<(String, Vec<String>)> = Vec::new();
+    for gpu in pool {
+        let name = name_of(gpu);
+        let file = turn.file(&file_name(&name))?;
+        let obstacle = if let Some((_, waiter)) = reserved.iter().find(|(kept, _)| *kept == name) {
+            format!("kept for {}, who asked first", waiter.holder.describe())
+        } else if file.try_take()? {
+            taken.push(LeasedGpu { gpu: gpu.clone(), path: folder.join(file_name(&name)), file });
+            continue;
+        } else {
+            format!("held by {}", file.note().as_ref().map_or("another program".to_owned(), Holder::describe))
+        };
+        let index = gpu.index.unwrap_or_default().to_string();
+        match obstacles.iter_mut().find(|(known, _)| *known == obstacle) {
+            Some((_, indices)) => indices.push(index),
+            None => obstacles.push((obstacle, vec![index])),
+        }
+    }
+
+    if taken.len() >= demand.least {
+        *ticket = None;
+        taken.truncate(demand.most);
+        let holder = Holder::this_process();
+        for leased in &taken {
+            leased.file.write_note(&holder)?;
+            leased.file.0.lock_shared()?;
+        }
+        return Ok(Ok(Lease { gpus: taken }));
+    }
+    if ticket.is_none() {
+        let (candidates, Demand { least, most }) = (pool.iter().map(name_of).collect(), demand);
+        *ticket =
+            Some(Ticket::take(turn, Waiter { place: 0, holder: Holder::this_process(), candidates, least, most })?);
+    }
+    let clauses = obstacles.iter().map(|(obstacle, indices)| match &indices[..] {
+        [one] => format!("GPU {one} is {obstacle}"),
+        several => format!("GPUs {} are {obstacle}", several.join(",")),
+    });
+    Ok(Err(clauses.collect::<Vec<_>>().join("; ")))
+}
+
+/// Names also come from other users' tickets, so they must not lead out of the folder.
+fn file_name(name: &str) -> String {
+    format!("{}{SUFFIX}", output::plain_name(name, ":"))
+}
