@@ -5,6 +5,7 @@ mod cli;
 pub mod clock;
 mod cobertura;
 pub mod demangle;
+mod folder;
 mod github;
 mod html;
 mod http;

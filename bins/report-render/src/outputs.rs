@@ -14,7 +14,7 @@ use crate::cli::Cli;
 use crate::github::Github;
 use crate::markdown::{COMMENT_BYTES, Links, Markdown};
 use crate::model::{Report, Suite};
-use crate::{cobertura, junit, lcov, pictures, terminal};
+use crate::{cobertura, folder, junit, lcov, pictures, terminal};
 
 pub struct Outputs<'a> {
     cli: &'a Cli,
@@ -129,6 +129,7 @@ impl<'a> Outputs<'a> {
         let has_files = |suite: &&Suite| !suite.files.is_empty();
         let write_cobertura =
             |path: &Path, suite| self.write_file(path, |out| cobertura::write(out, suite, root, report.timestamp));
+        files.dir.iter().for_each(|dir| self.attempt(folder::remove_stale_suites(dir, &report.suites)));
         if let Some(suite) = self.suite(report).filter(has_files) {
             files.lcov.iter().for_each(|path| self.write_file(path, |out| lcov::write(out, suite, root)));
             files.cobertura.iter().for_each(|path| write_cobertura(path, suite));

@@ -31,13 +31,23 @@ pub fn suite_change(report: &Report, suite: &Suite) -> Option<String> {
 
 pub fn patch(patch: &Patch) -> String {
     let lines = patch.total.lines;
-    match patch.total.state {
+    let measured = match patch.total.state {
         PatchState::EmptyDiff => "the diff is empty".to_owned(),
         PatchState::NoPathMatched => "no file in the diff matches a measured file".to_owned(),
         PatchState::Measured if lines.found > 0 => {
             format!("{}, {} of {} covered", lines.percent_text(), lines.hit, counted(lines.found, "changed line"))
         }
         _ => "the diff changes no executable line".to_owned(),
+    };
+    let gpu_lines: u64 = patch.files.iter().map(|file| file.unmeasured.len()).sum();
+    let files = patch.total.unmeasured_files.len();
+    let unmeasured = [
+        (gpu_lines > 0).then(|| format!("{} of GPU code", counted(gpu_lines, "changed line"))),
+        (files > 0).then(|| counted(files, "changed source file")),
+    ];
+    match unmeasured.into_iter().flatten().collect::<Vec<_>>().join(" and ") {
+        none if none.is_empty() => measured,
+        unmeasured => format!("{measured}; not measured: {unmeasured}"),
     }
 }
 

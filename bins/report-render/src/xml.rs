@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Write};
 
 pub const DECLARATION: &str = r#"<?xml version="1.0" encoding="UTF-8"?>"#;
 
+pub const PRODUCT: &str = "rocm-ci-tools";
 pub const GENERATOR: &str = concat!("rocm-ci-tools-", env!("CARGO_PKG_VERSION"));
 
 /// An element's content.

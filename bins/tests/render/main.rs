@@ -1,1 +1,12 @@
-//! Tests of the real programs.
+//! Tests of report-render, but for its HTML and images.
+
+mod cdash;
+mod coverage_files;
+mod github;
+mod images;
+mod junit;
+mod markdown;
+mod sample;
+mod server;
+mod terminal;
+mod verdict;

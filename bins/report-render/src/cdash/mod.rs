@@ -6,24 +6,21 @@ mod testing;
 mod upload;
 
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use lib_common::records::Finding;
 use lib_common::{Stage, Status, files};
 
 use self::build::Build;
 pub use self::build::Naming;
 use crate::model::{Report, Suite};
-use crate::{clock, xml};
+use crate::{clock, folder, xml};
 
 /// As ctest does it; CDash parses a file within one request.
 const FILES_PER_LOG: usize = 100;
-
-/// The start of a file, in which its `Site` element names the generator.
-const HEAD_BYTES: u64 = 16 << 10;
 
 /// The files that make up one build on CDash, in the order of their upload.
 pub struct Submission {
@@ -66,13 +63,9 @@ impl Submission {
         for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
             let is_kind = name == "Test.xml" || (name.starts_with("Coverage") && name.ends_with(".xml"));
-            if is_kind && !self.own_files.contains(&name) && entry.path().is_file() {
-                let mut head = Vec::new();
-                files::open(&entry.path())?.take(HEAD_BYTES).read_to_end(&mut head)?;
-                if String::from_utf8_lossy(&head).contains(r#"Generator="rocm-ci-tools-"#) {
-                    fs::remove_file(entry.path())
-                        .with_context(|| format!("cannot remove {}", entry.path().display()))?;
-                }
+            let is_ours = || folder::starts_with_sign(&entry.path(), &format!(r#" Generator="{}-"#, xml::PRODUCT));
+            if is_kind && !self.own_files.contains(&name) && is_ours() {
+                folder::remove(&entry.path())?;
             }
         }
         Ok(())

@@ -52,6 +52,12 @@ pub fn patch(report: &Report, links: &Links) -> Vec<Section> {
     vec![
         Section::text(format!("### Changed lines\n\nPatch coverage: {}.", phrases::patch(patch))),
         Section::rows(header(&["File", ">Changed lines", "Not covered"]), "file", rows),
+        Section::rows(
+            String::new(),
+            "file",
+            patch.total.unmeasured_files.iter().map(|path| format!("- {}\n", code(path))),
+        )
+        .folded("Changed source files with no coverage data"),
     ]
 }
 

@@ -25,6 +25,8 @@ pub const MARKER: &str = "<!-- code-coverage-comment-identifier -->";
 /// Follows the marker on its line, in a comment that has a key.
 pub const KEY_PREFIX: &str = "<!-- rocm-ci-key: ";
 
+pub const SUITE_TITLE: &str = "Coverage of";
+
 pub struct Markdown<'a> {
     pub links: Links,
     /// Where the `SUITE.png` files are published.
@@ -76,7 +78,7 @@ impl Markdown<'_> {
 
     /// One suite's figures and files.
     pub fn suite(&self, report: &Report, suite: &Suite) -> String {
-        let mut sections = opening(report, &format!("Coverage of {}", code(&suite.name)));
+        let mut sections = opening(report, &format!("{SUITE_TITLE} {}", code(&suite.name)));
         sections.extend([
             coverage::suites(report, slice::from_ref(suite)),
             coverage::lost(report, suite, &self.links),

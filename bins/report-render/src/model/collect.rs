@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 use lib_common::records::{
     Baseline, Coverage, CoverageChange, CoverageData, CoverageOrigin, CoverageTotal, End, FamilyCoverage, Finding,
-    Gate, Gpu, Node, PatchCoverage, PatchFile, Record, Run, Severity, Tally, Test, TestIndex, TestMap, TestResult,
+    Gate, GateVerdict, Gpu, Node, PatchCoverage, PatchFile, Record, Run, Severity, Tally, Test, TestIndex, TestMap,
+    TestResult,
 };
 use lib_common::stream::Entry;
 use lib_common::{Stage, Status};
@@ -113,6 +114,13 @@ impl Collector {
         for run in &mut report.runs {
             run.results.sort_by(|a, b| a.name.cmp(&b.name));
         }
+        // These findings repeat the `gate` records, which every format shows.
+        let has_gate = |verdict| report.gates.iter().any(|gate| gate.verdict == verdict);
+        report.findings.retain(|finding| match finding.code.as_str() {
+            "gate-failed" => !has_gate(GateVerdict::Failed),
+            "gate-skipped" => !has_gate(GateVerdict::Skipped),
+            _ => true,
+        });
         report.changes.sort_by(|a, b| (&a.suite, &a.path).cmp(&(&b.suite, &b.path)));
         report.families.sort_by(|a, b| (&a.family, &a.path).cmp(&(&b.family, &b.path)));
         report.sources = Sources::new(root, &report.origin.root)?;

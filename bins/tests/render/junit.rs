@@ -1,0 +1,42 @@
+//! JUnit XML, as junitparser reads it.
+
+use serde_json::json;
+
+use crate::sample::{assert_has, awkward_project, project, python, result, with};
+
+const READ: &str = r#"
+import junitparser
+suites = junitparser.JUnitXml.fromfile("j.xml")
+stated = (suites.tests, suites.failures, suites.errors, suites.skipped)
+suites.update_statistics()
+assert stated == (suites.tests, suites.failures, suites.errors, suites.skipped)
+for suite in suites:
+    for case in suite:
+        print(ascii(case.name), *[child.tag for child in case._elem])
+"#;
+
+#[test]
+fn a_test_that_did_not_run_is_no_pass_and_a_retry_shows() {
+    let statuses = ["failed", "crashed", "timeout", "skipped", "disabled", "not-run", "excluded"];
+    let retried = [
+        with(
+            result("shaky", "passed"),
+            json!({"flaky": true, "attempts": 2, "earlier_attempts": [{"status": "timeout"}]}),
+        ),
+        with(result("signs", "failed"), json!({"attempts": 3, "log_tail": "expected 4"})),
+    ];
+    let sandbox = project(statuses.map(|status| result(status, status)).into_iter().chain(retried));
+    sandbox.run("report-render run.jsonl --junit j.xml").exits(1);
+    let expected = "'crashed' failure\n'disabled' skipped\n'excluded' skipped\n'failed' failure\n'not-run' error\n\
+        'shaky' flakyFailure\n'signs'\n'signs (2)' failure rerunFailure rerunFailure\n'skipped' skipped\n'timeout' failure\n";
+    assert_eq!(python(&sandbox, READ), expected);
+    assert_has(&sandbox.read("j.xml"), &["attempt 1: timeout", ">expected 4</failure>"]);
+}
+
+#[test]
+fn users_text_stays_text() {
+    let sandbox = awkward_project();
+    sandbox.run("report-render run.jsonl --junit j.xml").exits(1);
+    let name = r#"'<b>a|b</b> `x` @octocat #1 *c* &amp; ]]> "q" [l](//h) ::error::e ##[error]f \\u{1b}\\u{0}\\u{7}\nz' failure"#;
+    assert_has(&python(&sandbox, READ), &[name]);
+}
