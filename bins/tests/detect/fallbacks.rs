@@ -71,7 +71,8 @@ fn nvidia_gpus_follow_cudas_mask() {
     assert_eq!(column(&outcome, "families"), json!([["sm90", "hopper", "nvidia"], ["sm80", "ampere", "nvidia"]]));
     for (mask, order) in [
         ("1,0", json!([1, 0])),
-        ("GPU-ab", json!([1])),
+        ("GPU-aB", json!([1])),
+        ("gpu-ab", json!([])),
         ("GPU-a", json!([])),
         ("0,7,1", json!([0])),
         ("0,0", json!([])),

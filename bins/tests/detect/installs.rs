@@ -16,6 +16,8 @@ fn found(sandbox: &Sandbox, variables: &str) -> Value {
 fn each_source_beats_those_after_it() {
     let sandbox = with_gpus(0);
     let variables = "VIRTUAL_ENV=/venv PATH=/tarball/bin:$PATH";
+    sandbox.write("node/usr/lib/x86_64-linux-gnu/libhsa-runtime64.so.1", "");
+    assert_eq!(found(&sandbox, variables), json!([null, null, null]));
     sandbox.write("node/usr/bin/rocminfo", "");
     assert_eq!(found(&sandbox, variables), json!(["/usr", null, "system"]));
     sandbox.write("node/tarball/bin/hipcc", "");

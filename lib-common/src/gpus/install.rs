@@ -19,10 +19,9 @@ const VERSION_FILES: [&str; 6] = [
 const VERSION_HEADERS: [&str; 2] = ["include/rocm-core/rocm_version.h", "include/rocm_version.h"];
 
 /// An install without a version has one of these.
-const MARKERS: [&str; 9] = [
-    "bin/hipconfig",
-    "bin/hipcc",
-    "bin/rocminfo",
+const PROGRAMS: [&str; 3] = ["bin/hipconfig", "bin/hipcc", "bin/rocminfo"];
+/// Or one of these, except in `/usr`, where Open MPI's packages alone bring the runtime library in.
+const OTHER_MARKERS: [&str; 6] = [
     "lib/libhsa-runtime64.so.1",
     "lib64/libhsa-runtime64.so.1",
     "lib/x86_64-linux-gnu/libhsa-runtime64.so.1",
@@ -137,7 +136,8 @@ impl RocmInstall {
         };
         let has = |names: &[&str]| names.iter().any(|name| files.resolve(root.join(name)).is_some());
         let has_llvm = !install.llvm_bin_dirs.is_empty() || !install.llvm_lib_dirs.is_empty();
-        (install.version.is_some() || has_llvm || has(&VERSION_FILES) || has(&MARKERS)).then_some(install)
+        let has_parts = || source != "system" && (has_llvm || has(&VERSION_FILES) || has(&OTHER_MARKERS));
+        (install.version.is_some() || has(&PROGRAMS) || has_parts()).then_some(install)
     }
 }
 

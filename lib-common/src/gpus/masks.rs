@@ -126,7 +126,9 @@ pub(super) fn cuda_list<'a>(value: &'a str, uuids: &[String]) -> Option<Picked<'
     let by_uuid = value.trim_start().starts_with("GPU-");
     for entry in value.split_terminator(',').map(str::trim) {
         let gpu = if by_uuid {
-            only((0..uuids.len()).filter(|gpu| entry.len() > "GPU-".len() && uuids[*gpu].starts_with(entry)))
+            let start = entry.strip_prefix("GPU-").filter(|digits| !digits.is_empty());
+            let start = start.map(|digits| format!("GPU-{}", digits.to_lowercase()));
+            start.and_then(|start| only((0..uuids.len()).filter(|gpu| uuids[*gpu].starts_with(&start))))
         } else {
             let unsigned = entry.strip_prefix('+').unwrap_or(entry);
             unsigned.split(|character: char| !character.is_ascii_digit()).next().and_then(|digits| digits.parse().ok())
