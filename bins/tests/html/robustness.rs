@@ -4,7 +4,7 @@ use serde_json::json;
 use test_support::Sandbox;
 
 use crate::browser::Browser;
-use crate::{coverage, result, write_stream};
+use crate::{coverage, write_stream};
 
 const MARKUP: &str = "</script><!--<img src=x onerror=\"window.ran=1\">&amp;'\"#%&=";
 
@@ -46,7 +46,7 @@ fn markup_and_control_bytes_stay_text_in_every_view() {
         browser.expect("[all('img').length, window.ran ?? null]", json!([0, null]));
     };
     browser.click("#suite option", text);
-    for view in ["Changes", "Tests", "Timeline", "Families", "Nodes", "Overview"] {
+    for view in ["Functions", "Changes", "Tests", "Timeline", "Families", "Nodes", "Overview"] {
         browser.click(".tabs a", view);
         browser.shows(".tabs [aria-current]", &[view]);
         is_only_text();
@@ -111,7 +111,10 @@ fn a_large_run_builds_and_loads_only_what_is_looked_at() {
     };
     let files = Vec::from_iter((0..3000).map(&mut file).chain([coverage("all", "tall.c", 29_999, 30_000)]));
     sandbox.write("tall.c", "run();\n".repeat(30_000));
-    let tests = (0..10_000).map(|number| result(&format!("case{number}"), "passed"));
+    let tests = (0..10_000).map(|number| {
+        json!({"type": "result", "name": format!("case{number}"), "status": "passed", "flaky": number == 5000,
+               "started": number, "seconds": 1, "gpus": [0]})
+    });
     write_stream(&sandbox, files.into_iter().chain(tests));
     sandbox.ok("report-render run.jsonl --html site");
 
@@ -145,5 +148,13 @@ fn a_large_run_builds_and_loads_only_what_is_looked_at() {
     browser.expect("all('button.test').length", 200);
     browser.press("/case9999");
     browser.shows("button.test", &["case9999"]);
+
+    browser.click(".tabs a", "Timeline");
+    browser.expect(
+        "all('a.bar').map((bar) => bar.title).filter((title) => title.includes('flaky'))",
+        ["case5000: flaky, 1.00 s"],
+    );
+    browser.expect("all('.bar').length < 300", true);
+    browser.expect("all('.bar').reduce((sum, bar) => sum + (parseInt(bar.title) || 1), 0)", 10_000);
     browser.has_a_clean_console();
 }

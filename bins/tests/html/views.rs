@@ -87,8 +87,19 @@ fn the_source_shows_counts_branches_functions_and_the_tests_of_a_line() {
 
     browser.visit(&page, "view=files&file=src/gpu/scale.hip");
     browser.shows(".line .mark", &["◇", "◇", "◇", "", "✓"]);
-    browser.visit(&page, "view=files&file=tools/plot.py");
+    browser.press("]");
+    browser.shows(".crumbs", &["src/queue.cpp"]);
+    browser.press("]");
     browser.shows(".comment", &["# in order"]);
+
+    browser.click(".tabs a", "Functions");
+    browser.shows("#functions td:last-child", &["✗ never", "2", "7", "18,446,744,073,709,551,615"]);
+    browser.click("#suite option", "samples");
+    browser.click("button", "Never called");
+    browser.shows("#functions a", &["Queue::drain()", "wavefront(bool)"]);
+    browser.click("#functions a", "wavefront");
+    browser.shows(".line:focus", &["17 ✗ 0 int wavefront(bool cdna) {"]);
+
     browser.visit(&page, "view=files&file=src/generated.cpp");
     browser.shows(".banner b", &["! No source"]);
     browser.shows("[data-line]", &["3 ✓ 4", "900 ✗ 0"]);

@@ -5,6 +5,7 @@ const filesView = (route, shortcuts) => (route.file === undefined ? treeView(rou
 const VIEWS = [
   { name: "overview", title: "Overview", build: overviewView, present: true },
   { name: "files", title: "Files", build: filesView, present: report.files.length > 0 },
+  { name: "functions", title: "Functions", build: functionsView, present: report.functions !== null },
   { name: "changes", title: "Changes", build: changesView, present: Boolean(report.patch || report.baseline) },
   { name: "tests", title: "Tests", build: testsView, present: report.tests.length > 0 },
   {

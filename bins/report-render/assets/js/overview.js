@@ -19,7 +19,10 @@ function testsCard(suite) {
   if (tests.length === 0) return null;
   const ranked = [...tests].sort((a, b) => statusRank(a) - statusRank(b));
   const groups = [...groupBy(ranked, statusOf)];
-  const bar = meter(...groups.map(([status, { length }]) => [STATUSES[status][0], (length * 100) / tests.length]));
+  // One failure among thousands must still show.
+  const bar = meter(
+    ...groups.map(([status, { length }]) => [STATUSES[status][0], Math.max((length * 100) / tests.length, 2)]),
+  );
   const flaky = tests.filter((test) => test.flaky).length;
   const phrase = ([status, { length }]) =>
     `${exactCount(length)}\u00a0${status}${status === "passed" && flaky > 0 ? ` (${exactCount(flaky)}\u00a0flaky)` : ""}`;
@@ -29,7 +32,7 @@ function testsCard(suite) {
 
 function coverageCards({ totals, base, lowerBound }) {
   return totals?.map((tally, metric) => {
-    const link = href({ view: "files", sort: METRICS[metric].toLowerCase() });
+    const link = href(metric === 2 ? { view: "functions" } : { view: "files", sort: METRICS[metric].toLowerCase() });
     const bound = report.partial || (metric === 1 && lowerBound);
     return (metric === 0 || tally[1] > 0) && tallyCard(METRICS[metric], tally, base?.[metric], link, bound);
   });

@@ -41,7 +41,27 @@ function sourceView(route, shortcuts) {
       " ",
       delta(base?.[metric], tally),
     );
-  return [el("div.toolbar", crumbs(file.path), el("div.toolbar.end.figures", totals.map(figure))), body];
+  return [
+    el(
+      "div.toolbar",
+      neighbours(file, suite, shortcuts),
+      crumbs(file.path),
+      el("div.toolbar.end.figures", totals.map(figure)),
+    ),
+    body,
+  ];
+}
+
+/** Buttons and keys for the files before and after this one. */
+function neighbours(file, suite, shortcuts) {
+  const files = filesOf(suite);
+  const button = (key, label, arrow, other) => {
+    shortcuts[key] = other && (() => (location.hash = fileHref(other.path, null, suite)));
+    const attributes = { title: `${label}  ( ${key} )`, "aria-label": label, "aria-keyshortcuts": key };
+    return el("button.control", { ...attributes, ...(other ? { onclick: shortcuts[key] } : { disabled: "" }) }, arrow);
+  };
+  const at = files.indexOf(file);
+  return [button("[", "Previous file", "‹", files[at - 1]), button("]", "Next file", "›", files[at + 1])];
 }
 
 function crumbs(path) {
@@ -98,7 +118,7 @@ function functionsPanel(chunk, notes, listing) {
       title: `${name}\nline ${line}, ${counted(count, "call")}`,
       onclick: () => listing.select(line, "center"),
     };
-    const button = el("button.bare", attributes, mark, el("code", name), el("span.muted", shortCount(count)));
+    const button = el("button.bare", attributes, mark, el("code.clamped", name), el("span.muted", shortCount(count)));
     return el("div.function", button, copies.length > 1 && instantiations(chunk, copies));
   };
   const [list, foot] = [el("div"), el("div")];

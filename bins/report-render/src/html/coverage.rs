@@ -12,10 +12,11 @@ use serde::{Serialize, Serializer};
 use super::chunks::Chunks;
 use crate::demangle::demangle;
 use crate::model::{FileCoverage, Report};
-use crate::sources;
+use crate::{phrases, sources};
 
 /// JavaScript's `Number.MAX_SAFE_INTEGER`.
 const MAX_EXACT_NUMBER: u64 = (1 << 53) - 1;
+const MAX_LISTED_NAME_CHARS: usize = 500;
 
 type Pairs = [[u64; 2]; 3];
 
@@ -46,7 +47,12 @@ pub struct FileEntry<'a> {
     /// By the number of each suite in which it differs from the baseline; null where it is new.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     base: BTreeMap<usize, Option<Pairs>>,
+    #[serde(skip)]
+    functions: Vec<ListedFunction>,
 }
+
+/// A function's line, its shortest name, and its calls in each suite.
+type ListedFunction = (u32, String, Vec<Option<Count>>);
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -91,18 +97,19 @@ pub fn files<'a>(report: &'a Report, mapped_tests: &[&str], chunks: &Chunks) -> 
         let mangled = Vec::from_iter(functions.map(|function| function.name.as_str()).collect::<BTreeSet<_>>());
         let numbered = |tests: Vec<&str>| tests.iter().filter_map(|name| test_numbers.get(name).copied()).collect();
         let source = report.sources.read(path);
-        let chunk = chunks.write(&FileChunk {
+        let chunk = FileChunk {
             text: source.as_deref().ok().map(|text| sources::lines(text).flat_map(|line| [line, "\n"]).collect()),
             problem: source.as_ref().err().map(ToString::to_string),
             suites: in_suites.iter().map(|file| file.map(|file| suite_counts(&file.record, &mangled))).collect(),
             names: mangled.iter().map(|name| demangle(name)).collect(),
             test_groups: report.test_maps.groups(path).map(|(lines, tests)| (lines, numbered(tests))).collect(),
             families: families.get(path).map_or(&[], Vec::as_slice),
-        })?;
+        };
         let changes = report.suites.iter().map(|suite| report.change(&suite.name, Some(path))).enumerate();
         Ok(FileEntry {
             path,
-            chunk,
+            chunk: chunks.write(&chunk)?,
+            functions: listed_functions(&chunk),
             totals: in_suites.iter().map(|file| file.map(|file| pairs(file.totals))).collect(),
             base: changes
                 .filter_map(|(suite, change)| Some((suite, change.filter(|_| !report.is_partial())?.base.map(pairs))))
@@ -110,6 +117,26 @@ pub fn files<'a>(report: &'a Report, mapped_tests: &[&str], chunks: &Chunks) -> 
         })
     };
     Vec::from_iter(paths).into_par_iter().map(entry).collect()
+}
+
+/// The chunk that lists the functions of each of `files`, if any has one.
+pub fn function_list(files: &[FileEntry], chunks: &Chunks) -> Result<Option<String>> {
+    let by_file = Vec::from_iter(files.iter().map(|file| &file.functions));
+    by_file.iter().any(|functions| !functions.is_empty()).then(|| chunks.write(&by_file)).transpose()
+}
+
+fn listed_functions(chunk: &FileChunk) -> Vec<ListedFunction> {
+    let mut by_place = BTreeMap::new();
+    for (suite, counts) in chunk.suites.iter().enumerate() {
+        for (line, calls, copies) in counts.iter().flat_map(|counts| &counts.functions) {
+            let name = copies.iter().map(|(name, _)| &*chunk.names[*name]).min_by_key(|name| name.len()).unwrap_or("");
+            // Without a line, only the name tells functions apart.
+            let entry = by_place.entry((*line, (*line == 0).then_some(name)));
+            let shortened = || phrases::shortened(name, MAX_LISTED_NAME_CHARS);
+            entry.or_insert_with(|| (*line, shortened(), vec![None; chunk.suites.len()])).2[suite] = Some(*calls);
+        }
+    }
+    by_place.into_values().collect()
 }
 
 /// `mangled` is sorted, and holds every function's name.

@@ -19,7 +19,7 @@ macro_rules! assets {
 const STYLES: &str = assets!("css": "theme" "layout" "tables" "source" "timeline");
 const SCRIPTS: &str = assets!("js":
     "dom" "data" "format" "route" "widgets" "table" "highlight" "overview" "tree" "annotations" "listing" "source"
-    "changes" "tests" "timeline" "families" "nodes" "main"
+    "functions" "changes" "tests" "timeline" "families" "nodes" "main"
 );
 
 /// Nothing but the page and its chunks can be loaded, so it never reaches for the network.

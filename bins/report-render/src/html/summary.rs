@@ -25,6 +25,7 @@ pub struct Summary<'a> {
 
 pub fn summary<'a>(report: &'a Report, chunks: &Chunks, data_folder: &str) -> Result<Summary<'a>> {
     let mapped_tests = Vec::from_iter(report.test_maps.test_names());
+    let files = coverage::files(report, &mapped_tests, chunks)?;
     let tone = Tone::of_outcome(report.verdict.outcome);
     let gate = |gate: &Gate| json!({"verdict": gate.verdict, "text": phrases::gate(gate)});
     let lost = report.changes.iter().filter(|change| change.path.is_some() && !change.lost.is_empty());
@@ -43,6 +44,7 @@ pub fn summary<'a>(report: &'a Report, chunks: &Chunks, data_folder: &str) -> Re
         "goodPercent": GOOD_PERCENT,
         "fairPercent": FAIR_PERCENT,
         "suites": suites(report),
+        "functions": coverage::function_list(&files, chunks)?,
         "findings": report.findings,
         "gates": Vec::from_iter(report.gates.iter().map(gate)),
         "patch": report.patch.as_ref().map(|it| patch(it, chunks)).transpose()?,
@@ -56,7 +58,7 @@ pub fn summary<'a>(report: &'a Report, chunks: &Chunks, data_folder: &str) -> Re
         "families": families(report),
         "familyTable": results::family_table(report),
     });
-    Ok(Summary { files: coverage::files(report, &mapped_tests, chunks)?, tests: results::tests(report, chunks)?, rest })
+    Ok(Summary { files, tests: results::tests(report, chunks)?, rest })
 }
 
 /// The report's suites in their order, then those that have tests but no coverage.

@@ -105,7 +105,8 @@ fn change_tone(points: f64) -> Tone {
 }
 
 fn tests_tile(counts: TestCounts) -> Tile {
-    let share = |count: usize| count as f64 * 100.0 / counts.total as f64;
+    // One failure among thousands must still show.
+    let share = |count: usize| if count == 0 { 0.0 } else { (count as f64 * 100.0 / counts.total as f64).max(3.0) };
     let steady = counts.passed.saturating_sub(counts.flaky);
     let bar = vec![(Tone::Poor, share(counts.failed)), (Tone::Fair, share(counts.flaky)), (Tone::Good, share(steady))];
     let caption = match counts.failed {
