@@ -140,7 +140,7 @@ fn a_large_run_builds_and_loads_only_what_is_looked_at() {
     let on_screen =
         "((box) => box.top > 0 && box.bottom <= innerHeight)(document.activeElement.getBoundingClientRect())";
     browser.expect(
-        &format!("[{on_screen}, all('.line').length < 10000, all('script[src]').length]"),
+        &format!("[{on_screen}, all('.line').length < 11000, all('script[src]').length]"),
         json!([true, true, 1]),
     );
 

@@ -63,7 +63,18 @@ fn the_source_shows_counts_branches_functions_and_the_tests_of_a_line() {
     browser.shows(".line.poor .number", &["8", "12", "13", "14"]);
     browser.shows(".line.changed .number", &["7", "8"]);
     browser.shows(".line.good .tag", &["only mi300", "only navi3"]);
-    browser.shows(".function code", &["Queue::pop()", "Queue::drain()", "wavefront(bool)"]);
+    browser.shows(".function code", &["Queue::pop", "Queue::drain", "wavefront"]);
+    for (name, brief) in [
+        ("std::vector<int> a::b::Ring<int, (Mode)1>::take<int>(int&&) const &", "Ring::take"),
+        ("(anonymous namespace)::parse[abi:cxx11](char const*) [clone .cold]", "parse"),
+        ("bool ns::operator< <int>(Box<int>, Box<int>)", "ns::operator<"),
+        ("ns::Ptr<int>::operator->() const", "Ptr::operator->"),
+        ("Flag::operator bool() const", "Flag::operator bool"),
+        ("Pool::run() const::{lambda(int)#1}::operator()(int) const", "lambda::operator()"),
+        ("<module>", "<module>"),
+    ] {
+        assert_eq!(browser.evaluate(&format!("briefName({})", json!(name))), brief);
+    }
     browser.shows(".comment", &["/* Takes one item,", "or \"throws\". */"]);
     browser.shows(".string", &["\"ring.hpp\"", "\"empty // queue\""]);
     browser.shows("[data-line='9'] :is(.keyword, .literal)", &["return", "0x10"]);
@@ -72,7 +83,9 @@ fn the_source_shows_counts_branches_functions_and_the_tests_of_a_line() {
     browser.shows(".line-detail li", &["✓ all: 1", "✗ samples: 0", "✓ tests: 1", "✓ mi300", "✗ navi3", "✗ queue.wave"]);
     browser.press(&format!("{ESCAPE}p"));
     browser.shows(".line:focus .number", &["12"]);
-    browser.press(&format!("nn{ENTER}k{ENTER}"));
+    browser.press("b");
+    browser.shows(".line:focus .number", &["7"]);
+    browser.press(&format!("nk{ENTER}"));
     browser.shows(".line:focus .number", &["7"]);
     browser.shows(".line-tests li", &["hello", "queue.pop"]);
     browser.press(&format!("{TAB}{TAB}{ENTER}"));

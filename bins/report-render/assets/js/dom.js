@@ -7,7 +7,7 @@ function el(selector, ...content) {
   element.classList.add(...classes.filter(Boolean));
   const attributes = content[0]?.constructor === Object ? content.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value || null);
     else if (value != null) element.setAttribute(name, value);
   }
   return fill(element, content);

@@ -46,3 +46,22 @@ function matcher(query) {
   const words = (query ?? "").toLowerCase().split(/\s+/).filter(Boolean);
   return (text) => words.every((word) => text.toLowerCase().includes(word));
 }
+
+/** `Ring::push` for `void ns::Ring<int>::push<T>(T&&) const`, since a narrow list has no room for more. */
+function briefName(name) {
+  let [depth, outer] = [0, ""];
+  const pieces = /\boperator(?: ?(?:\(\)|[^\w\s(]+)| [\w: *&]+)|\{lambda|\[abi:\w+\]|\(anonymous namespace\)::|->|[^]/g;
+  for (const [piece] of name.matchAll(pieces)) {
+    if ("<({".includes(piece) || piece === "{lambda") {
+      if (depth++ === 0 && piece === "{lambda") outer += "lambda";
+    } else if (">)}".includes(piece)) depth--;
+    else if (depth === 0 && !/^(\[abi|\(anon)/.test(piece))
+      outer += piece.length > 1 ? piece.replaceAll(" ", "\u00a0") : piece;
+  }
+  const qualified = outer
+    .replace(/( (const|volatile|&&?))+(?=::|$)| \[clone.*/g, "")
+    .trim()
+    .split(" ")
+    .at(-1);
+  return (depth === 0 && qualified.split("::").slice(-2).join("::").replaceAll("\u00a0", " ").trim()) || name;
+}

@@ -28,9 +28,9 @@ function functionsView(route) {
       },
       {
         title: "File",
-        style: "tight.muted.wide-only",
+        style: "tight.wide-only",
         key: (it) => `${it.path}:${it.line}`,
-        cell: (it) => `${it.path}:${it.line}`,
+        cell: (it) => el("span.muted", { title: it.path }, `${it.path.split("/").at(-1)}:${it.line}`),
       },
       { title: "Calls", style: "numeric", descending: true, key: (it) => Number(it.calls), cell: calls },
     ];

@@ -1,8 +1,8 @@
 // The lines of one file, with a cursor that the keyboard moves.
 
 const BLOCK_LINES = 100;
-/** Lines up to here are built at once, so that the browser's own search finds them. */
-const EAGER_LINES = 5000;
+/** This many blocks are built even if unseen, so that the browser's own search finds their lines. */
+const SEARCHABLE_BLOCKS = 100;
 const LINE_HEIGHT = 20;
 
 function sourceListing(file, chunk, notes) {
@@ -41,10 +41,18 @@ function sourceListing(file, chunk, notes) {
     const height = `${lines.length * LINE_HEIGHT}px`;
     const element = el("div.block", { style: `min-height:${height};contain-intrinsic-height:auto ${height}` });
     const build = () => element.hasChildNodes() || fill(element, lines.map(buildRow));
-    if (start < EAGER_LINES) build();
+    if (start === 0) build();
     else whenNear(element, build);
     blocks.push({ element, build });
   }
+
+  // One at a time, so that the first screen and the keys need not wait for them.
+  function buildFrom(index) {
+    if (index >= Math.min(blocks.length, SEARCHABLE_BLOCKS) || !blocks[index].element.isConnected) return;
+    blocks[index].build();
+    setTimeout(buildFrom, 10, index + 1);
+  }
+  setTimeout(buildFrom, 200, 1);
 
   function select(line, scroll) {
     const position = numbers.indexOf(line);
@@ -82,13 +90,14 @@ function sourceListing(file, chunk, notes) {
     detail.scrollIntoView({ block: "nearest" });
   }
 
-  /** The first line of each stretch that has a miss or an untaken branch. */
-  const gaps = [...notes.counts.keys()].filter((line, index, measured) => {
-    const state = notes.stateOf(line);
-    return state === "partial" || (state === "missed" && notes.stateOf(measured[index - 1]) !== "missed");
-  });
-  const nextGap = () => select(gaps.find((line) => line > (current ?? 0)) ?? gaps[0], "center");
-  const previousGap = () => select(gaps.findLast((line) => line < (current ?? 0)) ?? gaps.at(-1), "center");
+  const measured = [...notes.counts.keys()];
+  const isMissed = (line) => notes.stateOf(line) === "missed";
+  const missedStretches = measured.filter((line, index) => isMissed(line) && !isMissed(measured[index - 1]));
+  const partlyBranched = measured.filter((line) => notes.stateOf(line) === "partial");
+  const toNext = (lines) =>
+    lines.length > 0 && (() => select(lines.find((line) => line > current) ?? lines[0], "center"));
+  const toPrevious = (lines) =>
+    lines.length > 0 && (() => select(lines.findLast((line) => line < current) ?? lines.at(-1), "center"));
   const step = (by) => select(numbers[current === null ? 0 : numbers.indexOf(current) + by], "nearest");
 
   function onclick(event) {
@@ -123,13 +132,19 @@ function sourceListing(file, chunk, notes) {
     closeDetail();
     select(current);
   };
-  const keys = { n: nextGap, p: previousGap, j: () => step(1), k: () => step(-1), Escape: escape };
+  const keys = {
+    n: toNext(missedStretches),
+    p: toPrevious(missedStretches),
+    b: toNext(partlyBranched),
+    j: () => step(1),
+    k: () => step(-1),
+    Escape: escape,
+  };
   return {
     element,
     numbers,
     select,
     keys,
-    hasGaps: gaps.length > 0,
     outgrown: chunk.text !== null && beyond.length > 0,
   };
 }

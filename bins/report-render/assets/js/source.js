@@ -24,7 +24,7 @@ function sourceView(route, shortcuts) {
         ),
       el(
         `div.source.${functions ? "with-functions" : ""}`,
-        el("section.panel", sourceToolbar(notes, listing), listing.element),
+        el("section.panel", sourceToolbar(file, notes, listing), listing.element),
         functions,
       ),
     ];
@@ -72,18 +72,33 @@ function crumbs(path) {
   return el("h1.crumbs", parts.map(folder), el("b", name));
 }
 
-function sourceToolbar(notes, listing) {
+function sourceToolbar(file, notes, listing) {
   const byState = groupBy(notes.counts.keys(), notes.stateOf);
   const legend = Object.entries(LINE_STATES).map(([name, { tone, mark, label }]) => {
     const count = name === "unmeasured" ? spanLength(notes.unmeasured) : byState.get(name)?.length;
     return count > 0 && el(`span.pill.${tone}`, `${mark} ${label}: ${exactCount(count)}`);
   });
   const jump = (key, label) => {
-    const attributes = { onclick: listing.keys[key], disabled: listing.hasGaps ? null : "", "aria-keyshortcuts": key };
+    const attributes = {
+      onclick: listing.keys[key],
+      disabled: listing.keys[key] ? null : "",
+      "aria-keyshortcuts": key,
+    };
     return el("button.control", attributes, `${label} `, el("kbd", key));
   };
-  const buttons = el("span.toolbar.end", jump("p", "Previous gap"), jump("n", "Next gap"));
-  return el("div.toolbar.head", legend, buttons, listing.numbers.length > 60 && overviewStrip(notes, listing));
+  const buttons = el(
+    "span.toolbar.end",
+    jump("p", "Previous miss"),
+    jump("n", "Next miss"),
+    listing.keys.b && jump("b", "Next ◐"),
+  );
+  return el(
+    "div.toolbar.head",
+    el("b.wraps.wide-only", file.path.split("/").at(-1)),
+    legend,
+    buttons,
+    listing.numbers.length > 60 && overviewStrip(notes, listing),
+  );
 }
 
 /** The whole file in one strip, from left to right. */
@@ -95,7 +110,7 @@ function overviewStrip(notes, { numbers, select }) {
   };
   const viewBox = `0 0 ${numbers.length} 1`;
   const strip = svg("svg", { class: "overview-strip", viewBox, preserveAspectRatio: "none", "aria-hidden": true });
-  const width = Math.max(1, numbers.length / 500);
+  const width = Math.max(1, numbers.length / 1200);
   const positions = groupBy(numbers.keys(), (position) => notes.stateOf(numbers[position]));
   for (const [name, { tone }] of Object.entries(LINE_STATES)) {
     const d = (positions.get(name) ?? []).map((x) => `M${x} 0h${width}v1h-${width}z`).join("");
@@ -118,7 +133,13 @@ function functionsPanel(chunk, notes, listing) {
       title: `${name}\nline ${line}, ${counted(count, "call")}`,
       onclick: () => listing.select(line, "center"),
     };
-    const button = el("button.bare", attributes, mark, el("code.clamped", name), el("span.muted", shortCount(count)));
+    const button = el(
+      "button.bare",
+      attributes,
+      mark,
+      el("code.clamped", briefName(name)),
+      el("span.muted", shortCount(count)),
+    );
     return el("div.function", button, copies.length > 1 && instantiations(chunk, copies));
   };
   const [list, foot] = [el("div"), el("div")];

@@ -1,6 +1,5 @@
 //! Each file's figures for the summary, and its source and counts as a chunk.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
@@ -17,6 +16,7 @@ use crate::{phrases, sources};
 /// JavaScript's `Number.MAX_SAFE_INTEGER`.
 const MAX_EXACT_NUMBER: u64 = (1 << 53) - 1;
 const MAX_LISTED_NAME_CHARS: usize = 500;
+const SPELLED_OUT_STRING: &str = "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >";
 
 type Pairs = [[u64; 2]; 3];
 
@@ -62,7 +62,7 @@ struct FileChunk<'a> {
     problem: Option<String>,
     suites: Vec<Option<SuiteCounts<'a>>>,
     /// The functions of all suites, demangled.
-    names: Vec<Cow<'a, str>>,
+    names: Vec<String>,
     /// Lines, and the places in `mappedTests` of the tests that ran them.
     test_groups: Vec<(&'a Ranges, Ranges)>,
     families: &'a [&'a FamilyCoverage],
@@ -101,7 +101,7 @@ pub fn files<'a>(report: &'a Report, mapped_tests: &[&str], chunks: &Chunks) -> 
             text: source.as_deref().ok().map(|text| sources::lines(text).flat_map(|line| [line, "\n"]).collect()),
             problem: source.as_ref().err().map(ToString::to_string),
             suites: in_suites.iter().map(|file| file.map(|file| suite_counts(&file.record, &mangled))).collect(),
-            names: mangled.iter().map(|name| demangle(name)).collect(),
+            names: mangled.par_iter().map(|name| readable(name)).collect(),
             test_groups: report.test_maps.groups(path).map(|(lines, tests)| (lines, numbered(tests))).collect(),
             families: families.get(path).map_or(&[], Vec::as_slice),
         };
@@ -123,6 +123,10 @@ pub fn files<'a>(report: &'a Report, mapped_tests: &[&str], chunks: &Chunks) -> 
 pub fn function_list(files: &[FileEntry], chunks: &Chunks) -> Result<Option<String>> {
     let by_file = Vec::from_iter(files.iter().map(|file| &file.functions));
     by_file.iter().any(|functions| !functions.is_empty()).then(|| chunks.write(&by_file)).transpose()
+}
+
+fn readable(mangled: &str) -> String {
+    demangle(mangled).replace(SPELLED_OUT_STRING, "std::string")
 }
 
 fn listed_functions(chunk: &FileChunk) -> Vec<ListedFunction> {
