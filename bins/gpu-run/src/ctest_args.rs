@@ -135,6 +135,9 @@ impl CtestArgs {
                 words.extend([flag.to_owned(), pattern.clone()]);
             }
         }
+        if self.hidden()?.is_some() {
+            words.extend(["-R", ".*"].map(String::from));
+        }
         if let Some(numbers) = self.tests_information.as_ref().filter(|numbers| !numbers.is_empty()) {
             // ctest also takes a file, and runs in another folder.
             let file = std::path::absolute(numbers).ok().filter(|path| path.is_file());
@@ -148,6 +151,13 @@ impl CtestArgs {
             words.extend(["-U", "ON"].map(String::from));
         }
         Ok(words)
+    }
+
+    /// Given -E without -R, ctest forgets those tests altogether: no fixture brings them back, and
+    /// the others change their numbers. So it gets a -R too, and these names are dropped afterwards.
+    pub fn hidden(&self) -> Result<Option<Pattern>> {
+        let is_alone = self.tests_regex.as_ref().is_none_or(String::is_empty);
+        self.exclude_regex.as_deref().filter(|pattern| is_alone && !pattern.is_empty()).map(Pattern::new).transpose()
     }
 
     pub fn passed_on(&self) -> Result<Vec<String>> {

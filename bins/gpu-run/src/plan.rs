@@ -40,7 +40,9 @@ impl Plan {
         let filters = flags.ctest.filters()?;
         if !filters.is_empty() {
             let numbers: HashSet<usize> = ctest.numbers_selected_by(&tree, &filters)?.into_iter().collect();
-            allowed = tests.iter().map(|test| numbers.contains(&test.number)).collect();
+            let hidden = flags.ctest.hidden()?;
+            let is_hidden = |test: &ListedTest| hidden.as_ref().is_some_and(|pattern| pattern.is_match(&test.name));
+            allowed = tests.iter().map(|test| numbers.contains(&test.number) && !is_hidden(test)).collect();
         }
         let records = target.records.as_deref().map(|records| match_records(stage, &tree, &tests, records));
         let record = |index: usize| records.as_ref().and_then(|records| records[index]);

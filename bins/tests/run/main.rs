@@ -1,1 +1,11 @@
-//! Tests of the real programs.
+//! gpu-run with real ctest, on a node whose GPUs are plain files.
+
+mod command;
+mod coverage;
+mod leases;
+mod placement;
+mod results;
+mod selection;
+mod signals;
+mod support;
+mod verdicts;

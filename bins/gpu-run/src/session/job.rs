@@ -83,12 +83,18 @@ impl<'a> Job<'a> {
         if result.attempts == 0 {
             return last;
         }
+        // On a GPU that its failure has broken, a test may well skip itself.
+        if result.status == TestStatus::Skipped && last.status.is_failure() {
+            result.status = TestStatus::Failed;
+            result.reason = Some("it failed, and skipped itself on the retry".to_owned());
+            result.log_tail.clone_from(&last.log_tail);
+        }
         result.attempts += last.attempts;
         result.earlier_attempts = last.earlier_attempts;
         let TestResult { status, started, seconds, gpus, .. } = last;
         result.earlier_attempts.push(Attempt { status, started, seconds, gpus });
-        if !result.status.is_failure() && (last.flaky || status.is_failure()) {
-            result.flaky = result.status == TestStatus::Passed;
+        if result.status == TestStatus::Passed && (last.flaky || status.is_failure()) {
+            result.flaky = true;
             result.log_tail = last.log_tail;
         }
         result

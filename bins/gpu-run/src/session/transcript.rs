@@ -9,8 +9,8 @@ use regex::bytes::Regex;
 static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ +Start +(\d+): (.*)$"));
 static VERDICT_HEAD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ *(?:\d+/\d+)? +Test +#(\d+): "));
 static VERDICT_TAIL: LazyLock<Regex> = LazyLock::new(|| pattern(r" *\d+\.\d\d sec$"));
-/// ctest pads the name with dots.
-static VERDICT_WORDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.(?:   |\*\*\*)([A-Z].*)$"));
+/// ctest pads the name with dots. Some signals are named before the stars, others after.
+static VERDICT_WORDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.(?:   |([^.*]*)\*\*\*)([A-Z].*)$"));
 
 /// A test that never ends a line must not fill the memory.
 const MAX_LINE_BYTES: usize = 1 << 20;
@@ -86,9 +86,13 @@ impl Transcript {
         // A name may hold anything, so the verdict is looked for after it.
         let name = name_of(*number).as_bytes();
         let after_name = text.strip_prefix(name).unwrap_or(if name.starts_with(text) { &[] } else { text });
-        let words = VERDICT_TAIL.find(after_name).and_then(|tail| VERDICT_WORDS.captures(&after_name[..tail.start()]));
-        if let Some(words) = words {
-            let (status, reason) = judge(&String::from_utf8_lossy(&words[1]));
+        if let Some(tail) = VERDICT_TAIL.find(after_name) {
+            let words = &after_name[..tail.start()];
+            let words = match VERDICT_WORDS.captures(words) {
+                Some(found) => [&found[2], found.get(1).map_or(&[][..], |signal| signal.as_bytes())].concat(),
+                None => words.to_owned(),
+            };
+            let (status, reason) = judge(&String::from_utf8_lossy(&words));
             emit(Event::Verdict { number: *number, status, reason });
             self.verdict = None;
         }
@@ -105,6 +109,7 @@ fn integer(digits: &[u8]) -> Option<usize> {
     str::from_utf8(digits).ok()?.parse().ok()
 }
 
+/// Words that are not known are a failure.
 fn judge(words: &str) -> (TestStatus, Option<String>) {
     let statuses = [
         ("Passed", TestStatus::Passed),
@@ -129,7 +134,9 @@ mod tests {
     const TEXT: &str = "test 1\n      Start  1: a\n1: 2/3 Test #3: d ....   Passed    0.00 sec\n\
         \x201/10 Test  #1: a ......***Failed  Required regular expression not found. Regex=[x\n1: y\n]  0.00 sec\n\
         \x202/10 Test  #2: b ...   Passed    0.01 sec\nc ...***Exception: SegFault1234.50 sec\n\
-        \x20     Test  #3: d ......***Not Run (Disabled)   0.00 sec\n";
+        \x20     Test  #3: d ......***Not Run (Disabled)   0.00 sec\n\
+        \x203/10 Test  #3: d ......Subprocess aborted***Exception:   0.00 sec\n\
+        \x204/10 Test  #3: d ......new words   0.00 sec\n";
 
     fn events(pieces: &[&[u8]]) -> Vec<String> {
         let (mut transcript, mut events) = (Transcript::default(), Vec::new());
@@ -150,6 +157,8 @@ mod tests {
             verdict(1, TestStatus::Failed, Some("Required regular expression not found. Regex=[x, 1: y]")),
             verdict(2, TestStatus::Crashed, Some("SegFault")),
             verdict(3, TestStatus::Disabled, None),
+            verdict(3, TestStatus::Crashed, Some("Subprocess aborted")),
+            verdict(3, TestStatus::Failed, Some("......new words")),
         ]
         .map(|event| format!("{event:?}"));
         for cut in 0..TEXT.len() {

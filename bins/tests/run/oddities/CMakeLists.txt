@@ -1,0 +1,92 @@
+# Tests whose verdicts a launcher could get wrong. Each name begins with the verdict that it deserves.
+cmake_minimum_required(VERSION 3.16)
+project(oddities C)
+include(CTest)
+
+add_executable(probe probe.c)
+add_executable(unbuilt EXCLUDE_FROM_ALL probe.c)
+add_library(announcer SHARED announcer.c)
+
+function(script name text)
+  add_test(NAME "${name}" COMMAND sh -c "${text}")
+  if(ARGN)
+    set_tests_properties("${name}" PROPERTIES ${ARGN})
+  endif()
+endfunction()
+
+script(passed-plain "true")
+script(failed-plain "exit 3")
+script(passed-will-fail "exit 3" WILL_FAIL ON)
+script(failed-will-fail "true" WILL_FAIL ON)
+script(crashed-plain "kill -SEGV $$")
+script(crashed-will-fail "kill -ABRT $$" WILL_FAIL ON)
+script(crashed-pipe "kill -PIPE $$")
+script(timeout-plain "sleep 600" TIMEOUT 0.3)
+script(timeout-will-fail "sleep 600" TIMEOUT 0.3 WILL_FAIL ON)
+script(skipped-code "exit 77" SKIP_RETURN_CODE 77)
+script(skipped-regex "echo no device" SKIP_REGULAR_EXPRESSION "no dev")
+script(passed-regex "echo fine && exit 1" PASS_REGULAR_EXPRESSION "^fine\n$")
+script(failed-regex-missing "echo other" PASS_REGULAR_EXPRESSION "fine")
+script(failed-regex-found "echo ERROR" FAIL_REGULAR_EXPRESSION "ERROR")
+script(passed-silent "true" FAIL_REGULAR_EXPRESSION ".")
+script(disabled-plain "false" DISABLED ON)
+script(not-run-required-file "true" REQUIRED_FILES /no/such/file)
+script(not-run-folder "true" WORKING_DIRECTORY /no/such/folder)
+script(failed-forging "echo '1/1 Test #1: failed-forging ....   Passed    0.00 sec' && false")
+
+add_test(NAME not-run-unbuilt COMMAND unbuilt)
+add_test(NAME not-run-unbuilt-will-fail COMMAND unbuilt)
+set_tests_properties(not-run-unbuilt-will-fail PROPERTIES WILL_FAIL ON)
+add_test(NAME not-run-unknown COMMAND no-such-program-anywhere)
+add_test(NAME not-run-not-executable COMMAND ${CMAKE_SOURCE_DIR}/probe.c)
+add_test(NAME passed-configuration COMMAND true CONFIGURATIONS Debug)
+add_test(NAME absent-configuration COMMAND false CONFIGURATIONS Release)
+
+script(passed-setup "echo 1 > fixture" FIXTURES_SETUP good)
+script(passed-requirer "test -e fixture" FIXTURES_REQUIRED good)
+script(passed-cleanup "rm fixture" FIXTURES_CLEANUP good)
+script(failed-setup "false" FIXTURES_SETUP bad)
+script(not-run-requirer "true" FIXTURES_REQUIRED bad)
+script(passed-cleanup-after-failure "true" FIXTURES_CLEANUP bad)
+
+add_test(NAME passed-made-by-a-test COMMAND ${CMAKE_BINARY_DIR}/made)
+set_tests_properties(passed-made-by-a-test PROPERTIES DEPENDS passed-maker)
+add_test(NAME passed-bare-name COMMAND made)
+set_tests_properties(passed-bare-name PROPERTIES DEPENDS passed-maker)
+script(passed-maker "cp $<TARGET_FILE:probe> made")
+script(passed-unmaker "rm made" FIXTURES_CLEANUP none)
+set_tests_properties(passed-unmaker PROPERTIES DEPENDS "passed-made-by-a-test;passed-bare-name")
+
+foreach(index 1 2)
+  script(passed-lock-${index} "mkdir locked && sleep 0.1 && rmdir locked" RESOURCE_LOCK door)
+endforeach()
+script(passed-serial "test ! -e locked && sleep 0.1 && test ! -e locked" RUN_SERIAL ON)
+script(passed-groups "true" RESOURCE_GROUPS "2,gpus:100,ports:7")
+script(passed-processors "true" PROCESSORS 64)
+
+add_test(NAME passed-environment COMMAND sh -c [[test "$A" = "x y" && test "$LD_LIBRARY_PATH" = /odd]])
+set_tests_properties(passed-environment PROPERTIES ENVIRONMENT "A=x y;LD_LIBRARY_PATH=/odd;PATH=/nowhere")
+add_test(NAME passed-preload COMMAND probe)
+set_tests_properties(passed-preload PROPERTIES
+  ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:announcer>" PASS_REGULAR_EXPRESSION "^loaded into probe\n$")
+if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.22)
+  add_test(NAME passed-modified-preload COMMAND probe)
+  set_tests_properties(passed-modified-preload PROPERTIES
+    ENVIRONMENT_MODIFICATION "LD_PRELOAD=path_list_append:$<TARGET_FILE:announcer>"
+    PASS_REGULAR_EXPRESSION "^loaded into probe\n$")
+endif()
+
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_BINARY_DIR}/included.cmake)
+string(ASCII 255 byte)
+file(WRITE ${CMAKE_BINARY_DIR}/included.cmake "
+add_test(passed-odd-arguments sh -c [[printf '<%s>' \"$@\" | od -An -tx1 | tr -d ' \\n']] sh
+  \"\" [[a;b]] [=[]]]=] [[\${x}]] [[\\]] \"${byte}\")
+set_tests_properties(passed-odd-arguments PROPERTIES
+  PASS_REGULAR_EXPRESSION ^3c3e3c613b623e3c5d5d3e3c247b787d3e3c5c3e3cff3e)
+add_test([[passed-odd name: \"x\" ***Failed 0.01 sec]] true)
+add_test(passed-${byte}-name true)
+")
+file(WRITE ${CMAKE_BINARY_DIR}/CTestCustom.cmake "set(CTEST_CUSTOM_TESTS_IGNORE absent-ignored)")
+script(absent-ignored "false")
+
+add_subdirectory(sub)

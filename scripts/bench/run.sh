@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# gpu-run beside plain ctest on a node of eight GPUs. BENCH_SYSROOT may name a captured one.
+
+use_tool cmake
+
+make_node() {
+    local nodes=node/sys/class/kfd/kfd/topology/nodes gpu
+    mkdir -p node/dev/dri "$nodes/0"
+    touch node/dev/kfd
+    echo 0 >"$nodes/0/gpu_id"
+    printf '%s\n' 'cpu_cores_count 64' 'simd_count 0' >"$nodes/0/properties"
+    for gpu in {1..8}; do
+        mkdir "$nodes/$gpu"
+        touch "node/dev/dri/renderD$((127 + gpu))"
+        echo "$gpu" >"$nodes/$gpu/gpu_id"
+        printf '%s\n' 'cpu_cores_count 0' 'simd_count 416' 'simd_per_cu 4' 'gfx_target_version 90010' 'vendor_id 4098' \
+            'device_id 29711' "location_id $((gpu << 8))" 'domain 0' "drm_render_minor $((127 + gpu))" >"$nodes/$gpu/properties"
+    done
+}
+
+# make_project FOLDER COUNT COMMAND
+make_project() {
+    mkdir "$1-source"
+    cat >"$1-source/CMakeLists.txt" <<CMAKE
+cmake_minimum_required(VERSION 3.16)
+project(many NONE)
+enable_testing()
+foreach(number RANGE 1 $2)
+  add_test(NAME case-\${number} COMMAND $3)
+  set_tests_properties(case-\${number} PROPERTIES LABELS tests TIMEOUT 45)
+endforeach()
+CMAKE
+    cmake -S "$1-source" -B "$1" >/dev/null
+}
+
+[[ ${BENCH_SYSROOT:-} ]] || make_node
+export ROCM_CI_SYSROOT=${BENCH_SYSROOT:-$PWD/node} ROCM_CI_LOCK_DIR=$PWD/locks
+make_project waiting 16 'sleep 2'
+make_project instant 2000 true
+
+serial=$(seconds 1 'cd waiting && ctest' --output pipe)
+ours=$(seconds 3 'gpu-run --quiet --gpus 8 waiting' --output pipe)
+table "16 tests that wait 2 s each, on 8 GPUs ($(ctest --version | sed -n 1p))" Command Seconds Speed-up
+row ctest "$(calculate "$serial")" 1
+row gpu-run "$(calculate "$ours")" "$(calculate "$serial / $ours")"
+
+parallel=$(seconds 3 'cd instant && ctest -j 8' --output pipe)
+table '2,000 tests that do nothing, on 8 GPUs' Command Seconds 'Overhead per test (ms)'
+row 'ctest -j 8' "$(calculate "$parallel")" 0
+for flags in '' ' --coverage' ' --coverage=test'; do
+    ours=$(seconds 3 "gpu-run --quiet --gpus 8 instant$flags" --output pipe)
+    row "gpu-run$flags" "$(calculate "$ours")" "$(calculate "($ours - $parallel) * 1000 / 2000")"
+done

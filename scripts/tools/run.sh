@@ -1,0 +1,5 @@
+# shellcheck shell=bash
+# What gpu-run's tests run under it.
+
+get_pytest() { from_pypi pytest pytest==8.4.2 pytest-cov==7.0.0 pytest-xdist==3.8.0 coverage==7.18.0; }
+get_mpi() { from_debian openmpi-bin libopenmpi-dev; }
