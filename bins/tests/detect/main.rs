@@ -1,4 +1,5 @@
 //! rocm-detect, run as a user runs it.
+#![allow(clippy::unwrap_used)]
 
 mod answers;
 mod captures;
