@@ -10,6 +10,7 @@ Usage: install-rocm.sh [OPTION]... VERSION [PACKAGE]...
   VERSION            X.Y or X.Y.Z, or `latest` (also called `debian`)
   PACKAGE            what to install; the default is rocm-dev
   --dry-run          print the commands and run none
+  --upgrade          upgrade the system's packages first
   --codename NAME    the Ubuntu release, such as jammy; the default is this machine's
   --repository URL   a mirror of https://repo.radeon.com (ROCM_CI_REPOSITORY)
   --installer URL    the amdgpu-install package, for a release whose address cannot be computed
@@ -24,7 +25,7 @@ die() {
     exit "$1"
 }
 
-dry_run=false codename='' installer='' operands=()
+dry_run=false upgrade=false codename='' installer='' operands=()
 repository=${ROCM_CI_REPOSITORY:-https://repo.radeon.com}
 sysroot=${ROCM_CI_SYSROOT:-}
 while (($#)); do
@@ -32,6 +33,7 @@ while (($#)); do
     --*=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" && continue ;;
     -h | --help) usage && exit ;;
     --dry-run) dry_run=true ;;
+    --upgrade) upgrade=true ;;
     --codename | --repository | --installer | --sysroot)
         (($# > 1)) || die 2 "$1 needs a value"
         printf -v "${1#--}" %s "$2"
@@ -122,6 +124,10 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 chmod 755 "$scratch" # apt reads packages as the user _apt
 
+if $upgrade; then
+    apt_get update
+    apt_get dist-upgrade
+fi
 if ! command -v curl >/dev/null; then
     apt_get update
     apt_get install curl ca-certificates

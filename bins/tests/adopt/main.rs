@@ -1,1 +1,8 @@
-//! Tests of the real programs.
+//! What a project needs in order to switch: the workflows, the CI scripts, the archive and the manual.
+
+mod archive;
+mod install_rocm;
+mod manual;
+mod services;
+mod stages;
+mod workflows;

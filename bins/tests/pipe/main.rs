@@ -1,1 +1,5 @@
-//! Tests of the real programs.
+//! The stream, the status rule and the config, and the five programs in one pipe.
+
+mod config;
+mod demo;
+mod stream;

@@ -4,7 +4,7 @@ use serde_json::json;
 use test_support::{Sandbox, outside_data};
 
 use crate::sample::{assert_has, awkward_project, coverage, project, result, with};
-use crate::server::{Request, Server, reply};
+use test_support::server::{Request, Server, reply};
 
 const ACCEPTED: &str =
     "<cdash version=\"4\">\n <status>OK</status>\n <message></message>\n <buildId>42</buildId>\n</cdash>";

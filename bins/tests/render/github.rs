@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use test_support::Sandbox;
 
 use crate::sample::{assert_has, awkward_project, project, result, with};
-use crate::server::{Reply, Request, Server, reply};
+use test_support::server::{Reply, Request, Server, reply};
 
 const MARKER: &str = "<!-- code-coverage-comment-identifier -->";
 const BOT: &str = "github-actions[bot]";

@@ -7,6 +7,5 @@ mod images;
 mod junit;
 mod markdown;
 mod sample;
-mod server;
 mod terminal;
 mod verdict;

@@ -1,5 +1,7 @@
 //! Helpers for the tests that run the real programs.
 
+pub mod server;
+
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -57,8 +59,12 @@ impl Sandbox {
     }
 
     /// Puts a [`tool`] ahead in `PATH`.
-    pub fn with_tool(mut self, name: &str) -> Self {
-        self.search_path.insert(1, tool(name));
+    pub fn with_tool(self, name: &str) -> Self {
+        self.with_path(tool(name))
+    }
+
+    pub fn with_path(mut self, folder: PathBuf) -> Self {
+        self.search_path.insert(1, folder);
         self
     }
 
@@ -114,6 +120,11 @@ impl Sandbox {
             self.write(format!("{relative}/dev/dri/renderD{minor}"), "");
         }
         self.path(relative)
+    }
+
+    /// Copies the demo project's sources to `relative`.
+    pub fn demo(&self, relative: &str) {
+        self.ok(&format!("mkdir -p '{relative}' && cp -R '{}/scripts/demo/.' '{relative}'", repository().display()));
     }
 
     /// A bash command in this folder, with no `pipefail` and nothing on stdin.

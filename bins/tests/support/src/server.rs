@@ -25,11 +25,15 @@ impl Request {
 pub struct Reply {
     status: u16,
     headers: Vec<(&'static str, String)>,
-    body: String,
+    body: Vec<u8>,
 }
 
 pub fn reply(status: u16, body: impl ToString) -> Reply {
-    Reply { status, headers: Vec::new(), body: body.to_string() }
+    Reply { status, headers: Vec::new(), body: body.to_string().into_bytes() }
+}
+
+pub fn reply_with_file(path: &std::path::Path) -> Reply {
+    std::fs::read(path).map_or_else(|error| reply(404, error), |body| Reply { body, ..reply(200, "") })
 }
 
 impl Reply {
@@ -64,7 +68,7 @@ impl Server {
                 let request = Request { method, url, headers: headers.collect(), body, arrived: Instant::now() };
                 let reply = answer(&request);
                 requests.lock().unwrap().push(request);
-                let mut response = tiny_http::Response::from_string(reply.body).with_status_code(reply.status);
+                let mut response = tiny_http::Response::from_data(reply.body).with_status_code(reply.status);
                 for (name, value) in reply.headers {
                     response.add_header(tiny_http::Header::from_bytes(name, value).unwrap());
                 }

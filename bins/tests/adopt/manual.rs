@@ -1,0 +1,75 @@
+//! The manual's examples run, and its links lead somewhere.
+
+use std::fs;
+use std::path::PathBuf;
+
+use test_support::{Sandbox, repository};
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let pattern = format!("{}/docs/*.md", glob::Pattern::escape(&repository().to_string_lossy()));
+    let paths = glob::glob(&pattern).expect("a valid pattern").flatten().chain([repository().join("README.md")]);
+    paths.map(|path| (path.clone(), fs::read_to_string(path).expect("a readable page"))).collect()
+}
+
+fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    let fenced = page.split("\n```").skip(1).step_by(2);
+    fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
+}
+
+/// `sh` blocks run in order, in the built demo on a two-GPU node. `bash` blocks need more than that.
+#[test]
+fn every_sh_block_succeeds() {
+    let sandbox = Sandbox::new().with_tool("jq").with_tool("cmake").with_path(repository().join("scripts/ci"));
+    let node = sandbox.gpu_node("node", 2);
+    let sandbox = sandbox.with_env("ROCM_CI_SYSROOT", node);
+    sandbox.demo("project");
+    sandbox.ok("set -e; cd project; git init -q -b main; git add -A
+        git -c user.name=test -c user.email=test@example.invalid commit -qm demo
+        cmake -S . -B build; cmake --build build -j 2; (cd build; ctest)
+        rocm-detect | ctest-label-verify - build | gpu-run --coverage | cov-merge >run.jsonl
+        cp -a . ../pristine");
+    let mut ran = 0;
+    for (path, page) in pages() {
+        sandbox.ok("rm -rf project && cp -a pristine project");
+        for block in blocks(&page, "sh") {
+            sandbox.ok(&format!("# {}\nset -eo pipefail; cd project\n{block}", path.display()));
+            ran += 1;
+        }
+    }
+    assert!(ran > 20, "only {ran} examples were found");
+}
+
+#[test]
+fn every_toml_block_and_shipped_config_is_valid() {
+    let sandbox = Sandbox::new();
+    let pages = pages();
+    let shipped = fs::read_to_string(repository().join("scripts/configs/rocprofiler-sdk.toml")).unwrap();
+    let is_other_file = |block: &&str| block.lines().next().is_some_and(|line| line.ends_with(".toml"));
+    let examples = pages.iter().flat_map(|(_, page)| blocks(page, "toml")).filter(|block| !is_other_file(block));
+    for config in examples.chain([shipped.as_str()]) {
+        sandbox.write("rocm-ci.toml", config);
+        let outcome = sandbox.ok(r#"echo '{"type":"result","name":"a","status":"passed"}' | report-render --json"#);
+        assert_eq!(outcome.finding_codes(), [""; 0], "{config}");
+    }
+}
+
+#[test]
+fn every_link_within_the_repository_leads_to_a_file() {
+    for (path, page) in pages() {
+        let prose: String = page.split('`').step_by(2).collect();
+        for target in prose.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next()) {
+            assert!(target.contains("://") || path.with_file_name(target).exists(), "{}: {target}", path.display());
+        }
+    }
+}
+
+#[test]
+fn every_flag_is_in_the_manual() {
+    let manual: String = pages().into_iter().map(|(_, page)| page).collect();
+    for tool in ["rocm-detect", "ctest-label-verify", "gpu-run", "cov-merge", "report-render"] {
+        let help = Sandbox::new().ok(&format!("{tool} --help")).stdout;
+        let words = help.split(|character: char| !character.is_ascii_lowercase() && character != '-');
+        let missing: Vec<&str> = words.filter(|word| word.starts_with("--") && !manual.contains(word)).collect();
+        assert_eq!(missing, [""; 0], "{tool}");
+    }
+}

@@ -1,0 +1,82 @@
+//! `scripts/ci/ci-stages.sh`.
+
+use test_support::{Sandbox, records, repository};
+
+use crate::services::Services;
+
+const PROJECT: &str = r#"
+cmake_minimum_required(VERSION 3.16)
+project(small C)
+file(WRITE "${CMAKE_BINARY_DIR}/options" "${GPU_TARGETS}|${ODD}|${PYTEST_NUMPROCS}")
+add_executable(small small.c)
+target_compile_options(small PRIVATE --coverage)
+target_link_options(small PRIVATE --coverage)
+add_custom_target(noise ALL COMMAND echo "small.c:1: error: only words" VERBATIM)
+install(TARGETS small RUNTIME DESTINATION bin)
+enable_testing()
+add_test(NAME passes COMMAND small)
+add_test(NAME verbose COMMAND sh -c "test \"$ROCPROF_LOG_LEVEL\" = info")
+set_tests_properties(passes PROPERTIES LABELS unittests)
+set_tests_properties(verbose PROPERTIES LABELS samples)
+"#;
+
+fn project(cmake: &str) -> (Sandbox, Services) {
+    let sandbox = Sandbox::new().with_tool(cmake).with_path(repository().join("scripts/ci"));
+    sandbox.write("the source/CMakeLists.txt", PROJECT);
+    sandbox.write("the source/small.c", "int main(void) {\n  return 0;\n}\n");
+    let services = Services::start(&sandbox.path("site"));
+    (sandbox.with_env("URL", services.cdash_url()), services)
+}
+
+#[test]
+fn all_stages_make_one_build_on_cdash() {
+    for cmake in ["cmake-3.16", "cmake-newest"] {
+        let (sandbox, services) = project(cmake);
+        sandbox.ok(r#"ci-stages.sh -S 'the source' -B 'the build' --name 'PR <1>' --site rack-4 --mode nightly \
+            --gpu-targets gfx90a gfx942 --pytest-numprocs 8 --build-jobs 2 --install --coverage --run-attempt 2 \
+            --submit-url "$URL" -- -DCMAKE_INSTALL_PREFIX="$PWD/prefix" '-DODD=a "b" $(c);${d}' -- -LE '' -E ''"#);
+        assert_eq!(sandbox.read("the build/options"), r#"gfx90a;gfx942|a "b" $(c);${d}|8"#);
+        assert!(sandbox.path("prefix/bin/small").exists());
+        let kinds = ["Configure.xml", "Build.xml", "Test.xml", "Coverage.xml", "CoverageLog-0.xml", "Done.xml"];
+        assert_eq!(services.upload_kinds(), kinds);
+        for (kind, xml) in &services.uploads()[..5] {
+            let is_named =
+                [r#"BuildName="PR &lt;1&gt;""#, r#"Name="rack-4""#, r#"-Nightly""#].map(|it| xml.contains(it));
+            assert_eq!(is_named, [true; 3], "{cmake} {kind}: {xml}");
+        }
+    }
+}
+
+#[test]
+fn a_failed_test_is_reported_and_nothing_is_sent_unasked() {
+    let (sandbox, services) = project("cmake");
+    sandbox.write("the source/CTestConfig.cmake", format!("set(CTEST_SUBMIT_URL {})\n", services.cdash_url()));
+    sandbox.run("ci-stages.sh -S 'the source' --coverage --submit-url ''").exits(1);
+    assert!(sandbox.read(".codecov/report.md").contains("verbose"));
+    assert_eq!(records(&sandbox.read(".codecov/run.jsonl"), "result").len(), 2);
+    assert!(services.server.requests().is_empty());
+    sandbox.ok("ci-stages.sh --stages test -- -- -L unittests");
+    sandbox.run(r#"ci-stages.sh --stages submit --submit-url "${URL/submit/absent}""#).exits(3).says("upload");
+}
+
+#[test]
+fn a_failed_build_replaces_the_last_report_and_reaches_cdash() {
+    let (sandbox, services) = project("cmake");
+    sandbox.ok("ci-stages.sh -S 'the source' --run-attempt 2");
+    sandbox.write("the source/small.c", "int main(void) { return undeclared; }\n");
+    sandbox.run(r#"ci-stages.sh -S 'the source' --submit-url "$URL""#).exits(1);
+    assert!(sandbox.read(".codecov/report.md").contains("build stage failed"));
+    assert_eq!(services.upload_kinds(), ["Configure.xml", "Build.xml", "Done.xml"]);
+    assert!(services.uploads()[1].1.contains("undeclared"));
+}
+
+#[test]
+fn wrong_usage_stops_before_any_stage() {
+    let (sandbox, _services) = project("cmake");
+    for arguments in ["--mode Weekly", "--stages tset", "--build-jobs x", "--nmae x", "--name", "stray", "--diff main"]
+    {
+        sandbox.run(&format!("ci-stages.sh -S 'the source' {arguments}")).exits(2);
+    }
+    sandbox.run("ci-stages.sh").exits(3).says("no CMakeLists.txt");
+    assert!(!sandbox.path("build").exists());
+}

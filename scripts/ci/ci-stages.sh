@@ -1,0 +1,160 @@
+#!/usr/bin/env bash
+set -euo pipefail
+
+usage() {
+    cat <<'EOF'
+Configures, builds, tests and submits a CMake project, as one build of a CTest dashboard.
+
+Usage: ci-stages.sh [OPTION]... [-- CMAKE_ARG... [-- GPU_RUN_ARG...]]
+
+  --stages LIST          any of configure,build,test,submit [default: all]
+  -S, --source-dir DIR   [default: .]
+  -B, --binary-dir DIR   [default: build]
+  -C, --build-config C   the configuration of a multi-config build
+
+Configure and build:
+  --gpu-targets GFX...   sets GPU_TARGETS
+  --pytest-numprocs N    sets PYTEST_NUMPROCS
+  -j, --build-jobs N     [default: one per core]
+  --install              install after the build
+
+Test:
+  --coverage[=test]      collect coverage; the project's own options have to instrument the build
+  --require EXPR         as for rocm-detect; can be repeated
+  --no-suites            as for ctest-label-verify
+  --base FILE, --diff FILE_OR_COMMIT     as for cov-merge
+  --report-dir DIR       for the reports, junit.xml and the stream run.jsonl [default: .codecov]
+  --github               as for report-render
+  --run-attempt N        above 1, rocprofiler's log levels are `info` unless they are set
+
+Submit:
+  --submit-url URL       CDash's submit.php?project=NAME; without it the files are only written
+  -n, --name NAME        the build's name; also --build-name
+  -s, --site NAME        [default: the host name]
+  -M, --mode MODE        Continuous, Nightly or Experimental [default: Continuous]
+
+GPU_RUN_ARG includes ctest's filters, such as -L and -E. An empty option value is the same as none.
+The status is that of the tools: 1 for a failed stage or test, 2 for usage, 3 for a failed upload.
+
+Example: ci-stages.sh --name nightly --coverage --gpu-targets gfx942 -- -DCMAKE_BUILD_TYPE=Debug -- -LE slow
+EOF
+}
+
+die() {
+    echo "ci-stages.sh: $2" >&2
+    exit "$1"
+}
+
+here=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+stages=configure,build,test,submit source=. build=build report=.codecov jobs=$(nproc) install=false
+name=$(uname -s) site=$(uname -n) mode=Continuous attempt=1 coverage=false
+configure=() config=() detect=() verify=() run=() merge=() render=() submit=()
+
+set_option() {
+    [[ $2 ]] || return 0
+    case $1 in
+    --stages) stages=${2,,} ;;
+    -S | --source-dir) source=$2 ;;
+    -B | --binary-dir) build=$2 ;;
+    -C | --build-config) config=(--config "$2") verify+=(-C "$2") ;;
+    --gpu-targets) configure+=("-DGPU_TARGETS=$(tr -s ' ,' ';' <<<"$2")") ;;
+    --pytest-numprocs) configure+=("-DPYTEST_NUMPROCS=$2") ;;
+    -j | --build-jobs) jobs=$2 ;;
+    --coverage) coverage=true run+=("--coverage=$2") ;;
+    --require) detect+=("--require=$2") ;;
+    --base | --diff) merge+=("$1=$2") ;;
+    --report-dir) report=$2 ;;
+    --run-attempt) attempt=$2 ;;
+    --submit-url) submit=("--cdash-url=$2") ;;
+    -n | --name | --build-name) name=$2 ;;
+    -s | --site) site=$2 ;;
+    -M | --mode) mode=${2,,} && mode=${mode^} ;;
+    *) die 2 "unknown option $1; see --help" ;;
+    esac
+}
+
+while (($#)) && [[ $1 != -- ]]; do
+    option=$1
+    shift
+    case $option in
+    -h | --help) usage && exit ;;
+    --install) install=true ;;
+    --coverage) set_option --coverage suite ;;
+    --no-suites) verify+=(--no-suites) ;;
+    --github) render+=(--github) ;;
+    --gpu-targets)
+        words=()
+        while (($#)) && [[ $1 != -* ]]; do words+=("$1") && shift; done
+        set_option --gpu-targets "${words[*]}"
+        ;;
+    --*=*) set_option "${option%%=*}" "${option#*=}" ;;
+    -*)
+        (($#)) || die 2 "$option is unknown or needs a value; see --help"
+        set_option "$option" "$1"
+        shift
+        ;;
+    *) die 2 "unexpected word \`$option\`; CMake's arguments follow a --" ;;
+    esac
+done
+(($# == 0)) || shift
+while (($#)) && [[ $1 != -- ]]; do configure+=("$1") && shift; done
+run+=("${@:2}")
+
+stage='(configure|build|test|submit)'
+[[ $stages =~ ^$stage(,$stage)*$ ]] || die 2 "--stages takes configure, build, test or submit, joined by commas"
+[[ $mode =~ ^(Continuous|Nightly|Experimental)$ ]] || die 2 "--mode is Continuous, Nightly or Experimental"
+[[ $jobs =~ ^[1-9][0-9]*$ && $attempt =~ ^[1-9][0-9]*$ ]] || die 2 "--build-jobs and --run-attempt are numbers above 0"
+$coverage || ((${#merge[@]} == 0)) || die 2 "--base and --diff need --coverage"
+for program in cmake ctest rocm-detect ctest-label-verify gpu-run cov-merge report-render; do
+    command -v "$program" >/dev/null || die 3 "$program is not in PATH"
+done
+source=$(realpath -m -- "$source") build=$(realpath -m -- "$build") report=$(realpath -m -- "$report")
+stream=$report/run.jsonl
+
+wanted() { [[ ,$stages, == *,$1,* ]]; }
+
+status=0
+keep_highest() { status=$(($1 > status ? $1 : status)); }
+
+# dashboard STAGE SCRIPT: a failure replaces the stream, so that the reports tell of it, not of an earlier run.
+dashboard() {
+    local starts=true
+    [[ $1 == configure || ! -f $build/Testing/TAG ]] || starts=false
+    mkdir -p "$build/Testing" "$report"
+    printf 'set -ex\n%s\n' "$2" >"$build/Testing/$1.sh"
+    STAGE=$1 STAGE_STARTS=$starts STAGE_SOURCE=$source STAGE_BUILD=$build STAGE_SITE=$site STAGE_NAME=$name \
+        STAGE_MODE=$mode ctest --extra-verbose --script "$here/dashboard.cmake" && return
+    printf '{"type":"finding","severity":"error","code":"%s-failed","message":"%s"}\n' \
+        "$1" "the $1 stage failed, so no test ran; see its log" >"$stream"
+    return 1
+}
+
+command_line() { printf '%q ' "$@" && echo; }
+
+build_commands() {
+    command_line cmake --build "$build" --parallel "$jobs" "${config[@]}"
+    if $install; then command_line cmake --install "$build" "${config[@]}"; fi
+}
+
+merge_coverage() { if $coverage; then cov-merge "${merge[@]}"; else cat; fi; }
+
+if wanted configure; then
+    [[ -f $source/CMakeLists.txt ]] || die 3 "$source has no CMakeLists.txt; name the project's folder with -S"
+    dashboard configure "$(command_line cmake -S "$source" -B "$build" "${configure[@]}")" || status=1
+fi
+if wanted build && ((status == 0)); then
+    dashboard build "$(build_commands)" || status=1
+fi
+if wanted test && ((status == 0)); then
+    ((attempt == 1)) || export ROCPROFILER_LOG_LEVEL=${ROCPROFILER_LOG_LEVEL:-info} ROCPROF_LOG_LEVEL=${ROCPROF_LOG_LEVEL:-info}
+    mkdir -p "$report"
+    rocm-detect "${detect[@]}" | ctest-label-verify - "$build" "${verify[@]}" | gpu-run "${run[@]}" | merge_coverage \
+        >"$stream" || keep_highest $?
+fi
+if wanted test || ((status != 0)); then
+    report-render "$stream" --dir "$report" --junit "$report/junit.xml" "${render[@]}" || keep_highest $?
+fi
+if wanted submit; then
+    report-render "$stream" --quiet --cdash "$build" "${submit[@]}" || keep_highest $?
+fi
+exit "$status"

@@ -1,0 +1,9 @@
+# shellcheck shell=bash disable=SC2154 # tools.sh sets $cache
+# What the tests of the workflows, the archive and the demo need.
+
+get_python-adopt() { from_pypi python-adopt pyyaml==6.0.2 jsonschema==4.23.0 pytest==8.3.4 pytest-cov==6.0.0; }
+get_curl() { on_path curl || from_debian curl; }
+get_openssl() { on_path openssl || from_debian openssl; }
+
+# A compiler, a shell and the C library of a system older than Ubuntu 20.04.
+get_old-glibc() { from_conda old-glibc sysroot_linux-64=2.28 gxx_impl_linux-64=11 bash coreutils; }

@@ -1,0 +1,104 @@
+# Nightly tests and coverage on a matrix of GPUs and systems, set up for rocprofiler-compute.
+# Replace OWNER. The repository variable CDASH_URL and the secret CDASH_TOKEN turn on the upload.
+name: Nightly coverage
+
+on:
+  schedule:
+    - cron: "0 2 * * *"
+  workflow_dispatch:
+    inputs:
+      runner_matrix:
+        description: A JSON list of {os-release, gpu, arch, runner}, in place of the usual one
+        type: string
+
+permissions:
+  contents: read
+  packages: read
+
+env:
+  PROJECT: projects/rocprofiler-compute
+  ROCM_VERSION: 7.0.2
+
+jobs:
+  matrix:
+    runs-on: ubuntu-latest
+    outputs:
+      systems: ${{ steps.check.outputs.systems }}
+    env:
+      USUAL: >-
+        [{"gpu": "mi355", "arch": "gfx950", "os-release": "22.04", "runner": "linux-mi355-1gpu-ossci-rocm"},
+         {"gpu": "mi355", "arch": "gfx950", "os-release": "24.04", "runner": "linux-mi355-1gpu-ossci-rocm"},
+         {"gpu": "mi325", "arch": "gfx94X", "os-release": "22.04", "runner": "linux-mi325-1gpu-ossci-rocm"},
+         {"gpu": "mi325", "arch": "gfx94X", "os-release": "24.04", "runner": "linux-mi325-1gpu-ossci-rocm"}]
+      OVERRIDE: ${{ inputs.runner_matrix }}
+    steps:
+      - uses: OWNER/rocm-ci-tools/scripts/action@v0.1.0
+      - id: check
+        run: check-matrix.sh "${OVERRIDE:-$USUAL}" gpu arch os-release runner >>"$GITHUB_OUTPUT"
+
+  coverage:
+    name: ${{ matrix.system.gpu }}, Ubuntu ${{ matrix.system.os-release }}
+    needs: matrix
+    strategy:
+      fail-fast: false
+      matrix:
+        system: ${{ fromJSON(needs.matrix.outputs.systems) }}
+    runs-on: ${{ matrix.system.runner }}
+    timeout-minutes: 180
+    container:
+      image: ghcr.io/rocm/rocprofiler-ubuntu:${{ matrix.system.os-release }}-systems-ci-${{ matrix.system.arch }}
+      options: --privileged --ipc host --group-add video --device /dev/kfd --device /dev/dri --cap-add CAP_SYS_ADMIN
+      # Jobs on one node lease their GPUs in this folder.
+      volumes: ["/tmp/rocm-ci-locks:/tmp/rocm-ci-locks"]
+    defaults:
+      run:
+        shell: bash
+        working-directory: ${{ env.PROJECT }}
+    env:
+      FAMILY: ${{ matrix.system.gpu }}
+      HIP_PLATFORM: amd
+      OMPI_ALLOW_RUN_AS_ROOT: "1"
+      OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: "1"
+      PIP_BREAK_SYSTEM_PACKAGES: "1"
+      # In a container, the checkout belongs to another user.
+      GIT_CONFIG_COUNT: "1"
+      GIT_CONFIG_KEY_0: safe.directory
+      GIT_CONFIG_VALUE_0: ${{ github.workspace }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          sparse-checkout: ${{ env.PROJECT }}
+      - uses: OWNER/rocm-ci-tools/scripts/action@v0.1.0
+
+      - name: Install ROCm and the project's dependencies
+        run: |
+          install-rocm.sh --upgrade "$ROCM_VERSION" rocm-dev amd-smi-lib libdw-dev libopenmpi-dev
+          pip install --ignore-installed -r requirements.txt -r requirements-test.txt
+
+      - name: Check the node
+        run: |
+          rocm-detect --versions --require "family=$FAMILY" --require "rocm>=$ROCM_VERSION" --require tool=mpiexec
+          rocm-detect --env --github
+
+      - name: Configure, build, test and submit
+        env:
+          NAME: ROCm/rocprofiler-compute-${{ github.ref_name }}-ubuntu-${{ matrix.system.os-release }}-${{ matrix.system.gpu }}
+          SITE: ${{ matrix.system.runner }}
+          CDASH_URL: ${{ vars.CDASH_URL }}
+          CDASH_TOKEN: ${{ secrets.CDASH_TOKEN }}
+        run: |
+          ci-stages.sh --name "$NAME" --site "$SITE" --mode Nightly --submit-url "$CDASH_URL" \
+            --build-jobs 16 --pytest-numprocs 8 --install --no-suites --coverage --github \
+            -- -DENABLE_TESTS=ON -DENABLE_COVERAGE=ON -DINSTALL_TESTS=ON
+
+      - name: Keep the logs and the reports
+        if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: test-logs-${{ matrix.system.gpu }}-${{ matrix.system.os-release }}
+          retention-days: 7
+          include-hidden-files: true
+          path: |
+            ${{ env.PROJECT }}/.codecov
+            ${{ env.PROJECT }}/build/CMakeCache.txt
+            ${{ env.PROJECT }}/build/Testing/**/*.log

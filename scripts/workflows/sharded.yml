@@ -1,0 +1,66 @@
+# Splits the tests across several nodes of each GPU family, and reports them as one run.
+# Replace OWNER, the runners' labels and the families.
+name: Sharded tests
+
+on:
+  pull_request:
+
+permissions:
+  contents: read
+  pull-requests: write
+
+env:
+  SHARDS: "2"
+
+jobs:
+  shard:
+    strategy:
+      fail-fast: false
+      matrix:
+        family: [mi300]
+        shard: [1, 2]
+    runs-on: ${{ format('gpu-{0}', matrix.family) }}
+    timeout-minutes: 90
+    env:
+      FAMILY: ${{ matrix.family }}
+      SHARD: ${{ matrix.shard }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: OWNER/rocm-ci-tools/scripts/action@v0.1.0
+      - run: ci-stages.sh --stages configure,build
+      # The counters stay on this node, so it folds them; the gates wait for the whole run.
+      - run: |
+          rocm-detect --require "family=$FAMILY" | ctest-label-verify - build |
+            gpu-run --coverage --shard "$SHARD/$SHARDS" | cov-merge --no-config-gates >shard.jsonl
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: shard-${{ matrix.family }}-${{ matrix.shard }}
+          path: shard.jsonl
+
+  report:
+    needs: shard
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 2
+      - uses: OWNER/rocm-ci-tools/scripts/action@v0.1.0
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: shard-*
+          path: shards
+      - env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: cov-merge 'shards/**/shard.jsonl' --root . --diff HEAD^1 | report-render --dir .codecov --github
+      # A family whose every node failed to build leaves no stream that could tell of it.
+      - if: needs.shard.result != 'success'
+        run: exit 1
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: report
+          path: .codecov
+          include-hidden-files: true
