@@ -152,7 +152,8 @@ if wanted test && ((status == 0)); then
         >"$stream" || keep_highest $?
 fi
 if wanted test || ((status != 0)); then
-    report-render "$stream" --dir "$report" --junit "$report/junit.xml" "${render[@]}" || keep_highest $?
+    if grep -qs '^{"type":"result"' "$stream"; then render+=(--junit "$report/junit.xml"); else rm -f "$report/junit.xml"; fi
+    report-render "$stream" --dir "$report" "${render[@]}" || keep_highest $?
 fi
 if wanted submit; then
     report-render "$stream" --quiet --cdash "$build" "${submit[@]}" || keep_highest $?

@@ -75,6 +75,7 @@ pub struct Client<'a> {
 impl<'a> Client<'a> {
     /// All requests together, with their waits, get `total`; one reply may take `patience` to begin.
     pub fn new(stage: &'a Stage, url: &str, token: Option<&str>, total: Duration, patience: Duration) -> Result<Self> {
+        crate::name_lookup::keep_to_built_in_services();
         let server = parse_url(url)?;
         let mut headers = HeaderMap::new();
         if let Some(token) = token {

@@ -32,7 +32,7 @@ fn project(cmake: &str) -> (Sandbox, Services) {
 fn all_stages_make_one_build_on_cdash() {
     for cmake in ["cmake-3.16", "cmake-newest"] {
         let (sandbox, services) = project(cmake);
-        sandbox.ok(r#"ci-stages.sh -S 'the source' -B 'the build' --name 'PR <1>' --site rack-4 --mode nightly \
+        sandbox.ok(r#"ci-stages.sh -S 'the source' -B 'the build' --name 'PR & 1' --site rack-4 --mode nightly \
             --gpu-targets gfx90a gfx942 --pytest-numprocs 8 --build-jobs 2 --install --coverage --run-attempt 2 \
             --submit-url "$URL" -- -DCMAKE_INSTALL_PREFIX="$PWD/prefix" '-DODD=a "b" $(c);${d}' -- -LE '' -E ''"#);
         assert_eq!(sandbox.read("the build/options"), r#"gfx90a;gfx942|a "b" $(c);${d}|8"#);
@@ -40,8 +40,7 @@ fn all_stages_make_one_build_on_cdash() {
         let kinds = ["Configure.xml", "Build.xml", "Test.xml", "Coverage.xml", "CoverageLog-0.xml", "Done.xml"];
         assert_eq!(services.upload_kinds(), kinds);
         for (kind, xml) in &services.uploads()[..5] {
-            let is_named =
-                [r#"BuildName="PR &lt;1&gt;""#, r#"Name="rack-4""#, r#"-Nightly""#].map(|it| xml.contains(it));
+            let is_named = [r#"BuildName="PR &amp; 1""#, r#"Name="rack-4""#, r#"-Nightly""#].map(|it| xml.contains(it));
             assert_eq!(is_named, [true; 3], "{cmake} {kind}: {xml}");
         }
     }

@@ -16,7 +16,7 @@ struct Hub {
 impl Hub {
     /// A repository with the demo in `project`, and a release that holds the programs under test.
     fn new(project: &str) -> Self {
-        let sandbox = Sandbox::new().with_tool("jq").with_tool("curl").with_tool("cmake");
+        let sandbox = Sandbox::new().with_tool("jq").with_tool("curl").with_tool("cmake").with_tool("python-adopt");
         let services = Services::start(&sandbox.path("site"));
         let sandbox = node_without_packages(sandbox, &services).with_env("APT_GIVES", "7.0.2");
         sandbox.demo(&format!("origin/{project}"));
