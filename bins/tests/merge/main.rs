@@ -1,1 +1,12 @@
-//! Tests of the real programs.
+//! cov-merge on real compilers' data: exact counts, paths, selection, streams and bad input.
+
+mod bad_input;
+mod counting;
+mod exactness;
+mod exclusions;
+mod finding;
+mod gpu;
+mod paths;
+mod project;
+mod selection;
+mod streams;

@@ -68,12 +68,16 @@ impl Notes {
         }
 
         let has_targets = files.iter().any(|file| !file.wanted.excluded_targets.is_empty());
-        let mut excluded_blocks = Vec::new();
+        let (mut excluded_blocks, mut first_branch) = (Vec::new(), Vec::new());
         for function in &*functions {
             layout.first_line.push(layout.copy_of_line.len() as u32);
             let (arcs, marks) = (&arcs[function.arcs.range()], &marks[function.marks.range()]);
             let in_group = layout.functions_at.get(&(function.file, function.line)).is_some_and(|count| *count > 1);
-            let branches = arcs.iter().any(|arc| arc.is_branch);
+            first_branch.clear();
+            for (index, arc) in arcs.iter().enumerate().rev().filter(|(_, arc)| arc.is_branch) {
+                first_branch.resize(function.blocks as usize, NONE);
+                first_branch[arc.from as usize] = index as u32;
+            }
             if has_targets {
                 let is_target = |mark: &&Mark| files[mark.file as usize].wanted.excluded_targets.contains(mark.line);
                 excluded_blocks = marks.iter().filter(is_target).map(|mark| mark.block).collect();
@@ -90,12 +94,15 @@ impl Notes {
                 }
                 layout.copy_of_line.push(copy);
                 layout.copies[copy as usize].has_attached_blocks |= same_line.iter().any(|mark| mark.attached);
-                for mark in same_line.iter().filter(|mark| branches && mark.has_branches) {
+                for mark in same_line.iter().filter(|mark| mark.has_branches) {
+                    let Some(&first) = first_branch.get(mark.block as usize).filter(|first| **first != NONE) else {
+                        continue;
+                    };
                     let throws = source.wanted.throws.on_line(line, &source.wanted.lines_without_throws);
-                    let kept = branches_of(arcs, mark.block, throws)
+                    let kept = branches_of(arcs, first as usize, throws)
                         .filter(|&index| !excluded_blocks.contains(&arcs[index].to))
                         .map(|index| (copy, function.arcs.start + index as u32));
-                    layout.branches.extend(kept);
+                    kept.for_each(|branch| layout.branches.push(branch));
                 }
             }
         }
@@ -110,9 +117,9 @@ impl Notes {
     }
 }
 
-fn branches_of(arcs: &[Arc], block: u32, throws: Throws) -> impl Iterator<Item = usize> {
-    let start = arcs.partition_point(|arc| arc.from < block);
-    let own = (start..arcs.len()).take_while(move |&index| arcs[index].from == block);
+/// The branches of one block, given its first.
+fn branches_of(arcs: &[Arc], first: usize, throws: Throws) -> impl Iterator<Item = usize> {
+    let own = (first..arcs.len()).take_while(move |&index| arcs[index].from == arcs[first].from);
     let all_go = throws == Throws::DropWithReturn && own.clone().any(|index| arcs[index].is_throw);
     own.filter(move |&index| arcs[index].is_branch && !all_go && (throws == Throws::Keep || !arcs[index].is_throw))
 }

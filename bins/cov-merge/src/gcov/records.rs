@@ -59,12 +59,12 @@ pub(super) struct Format {
 }
 
 impl Format {
-    fn unit(self) -> usize {
+    fn unit(&self) -> usize {
         if self.gcc >= 12 { 1 } else { 4 }
     }
 
     #[cold]
-    fn cut_short(self) -> Fault {
+    fn cut_short(&self) -> Fault {
         self.kind.damaged("the file is truncated or damaged")
     }
 }
@@ -90,7 +90,7 @@ fn major_version(version: [u8; 4]) -> Result<u8, Fault> {
 /// The payload of one record.
 pub(super) struct Words<'a> {
     bytes: &'a [u8],
-    format: Format,
+    format: &'a Format,
 }
 
 impl<'a> Words<'a> {
@@ -155,7 +155,7 @@ impl<'a> Records<'a> {
         if Kind::of(magic) != Some(kind) {
             return Err(kind.damaged("the file does not start as such a file does"));
         }
-        records.format.big_endian = magic[0] == b'g';
+        records.format.big_endian = magic.starts_with(b"g");
         records.format.gcc = major_version(records.word()?.to_be_bytes())?;
         records.stamp = records.word()?;
         if records.format.gcc >= 12 {
@@ -173,7 +173,7 @@ impl<'a> Records<'a> {
         Ok(trimmed(self.take(length)?.bytes))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> Result<Option<Record<'_>>, Fault> {
         if self.end - self.start < 8 && !self.fill(8)? {
             if self.start < self.end {
@@ -196,13 +196,13 @@ impl<'a> Records<'a> {
         Ok(Some(Record { tag, words: self.take(written)?, omitted_bytes }))
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, length: usize) -> Result<Words<'_>, Fault> {
         if self.end - self.start < length && (length > MAX_RECORD_BYTES || !self.fill(length)?) {
             return Err(self.format.cut_short());
         }
         self.start += length;
-        Ok(Words { bytes: &self.buffer[self.start - length..self.start], format: self.format })
+        Ok(Words { bytes: &self.buffer[self.start - length..self.start], format: &self.format })
     }
 
     /// The buffer grows only as bytes really arrive, whatever a length field claims.
