@@ -64,7 +64,10 @@ impl Tool for Cli {
             }
         }
         let title = self.title.as_deref().or(config.report.title.as_deref()).unwrap_or(DEFAULT_TITLE);
-        outputs.write(&mut collector.finish(stage, title.to_owned(), self.root.as_deref())?);
+        let mut report = collector.finish(stage, title.to_owned(), self.root.as_deref())?;
+        outputs.write(&mut report);
+        // The process ends next, and freeing every name one by one takes time.
+        std::mem::forget(report);
         Ok(())
     }
 }

@@ -126,12 +126,21 @@ impl<'a> Outputs<'a> {
             None => Some(report.origin.root.as_str()),
         };
         let root = root.filter(|root| !root.is_empty() && !files.relative_paths);
+        let note_left_out = |count| {
+            if count > 0 {
+                let functions = text::counted(count, "function");
+                self.stage.note(format!("LCOV leaves out {functions} that genhtml 2 would refuse; Cobertura has all"));
+            }
+        };
         let has_files = |suite: &&Suite| !suite.files.is_empty();
         let write_cobertura =
             |path: &Path, suite| self.write_file(path, |out| cobertura::write(out, suite, root, report.timestamp));
         files.dir.iter().for_each(|dir| self.attempt(folder::remove_stale_suites(dir, &report.suites)));
         if let Some(suite) = self.suite(report).filter(has_files) {
-            files.lcov.iter().for_each(|path| self.write_file(path, |out| lcov::write(out, suite, root)));
+            files
+                .lcov
+                .iter()
+                .for_each(|path| self.write_file(path, |out| lcov::write(out, suite, root).map(note_left_out)));
             files.cobertura.iter().for_each(|path| write_cobertura(path, suite));
         }
         if let Some(dir) = &files.dir {

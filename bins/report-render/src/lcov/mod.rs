@@ -1,64 +1,42 @@
 //! LCOV tracefiles, in the plain 1.x form that every reader knows.
 
+mod functions;
+
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::io::{self, Write};
 use std::iter;
 use std::path::Path;
 
 use lib_common::records::{Coverage, Tally};
-use rayon::prelude::*;
 
 use crate::model::{FileCoverage, Suite};
-
-/// Bounds the memory for text that waits its turn to be written.
-const FILES_PER_BATCH: usize = 256;
 
 /// A record claims any number of anonymous branches in a few bytes, and each takes a line here.
 const MAX_BRANCHES_PER_LINE: u32 = 1 << 16;
 
-/// Paths are made absolute with `root`, if there is one.
-pub fn write(out: &mut dyn Write, suite: &Suite, root: Option<&str>) -> io::Result<()> {
+/// Paths are made absolute with `root`, if there is one. Returns how many functions had to be left out.
+pub fn write(out: &mut dyn Write, suite: &Suite, root: Option<&str>) -> io::Result<usize> {
     let name = suite.name.replace(|character: char| !character.is_ascii_alphanumeric(), "_");
     let root = Path::new(root.unwrap_or(""));
-    for batch in suite.files.chunks(FILES_PER_BATCH) {
+    let (mut section, mut left_out) = (Vec::new(), 0);
+    for file in &suite.files {
+        let lines = file.record.lines.iter().filter(|(line, _)| *line > 0);
+        let tally = Tally::of_counts(lines.clone().map(|(_, count)| *count));
         // genhtml 2 refuses a section without lines.
-        let measured = batch.par_iter().filter(|file| file.record.lines.iter().any(|(line, _)| *line > 0));
-        for section in measured.map(|file| section(file, &name, root)).collect::<Vec<_>>() {
-            out.write_all(&section?)?;
+        if tally.found == 0 {
+            continue;
         }
-    }
-    Ok(())
-}
-
-/// Each pair of totals is counted from the lines above it, so the two cannot disagree.
-fn section(file: &FileCoverage, test_name: &str, root: &Path) -> io::Result<Vec<u8>> {
-    let mut out = Vec::new();
-    writeln!(out, "TN:{test_name}\nSF:{}", one_line(&root.join(file.path()).to_string_lossy()))?;
-    write_functions(&mut out, &file.record)?;
-    write_branches(&mut out, file)?;
-    let lines = file.record.lines.iter().filter(|(line, _)| *line > 0);
-    lines.clone().try_for_each(|(line, count)| writeln!(out, "DA:{line},{count}"))?;
-    let tally = Tally::of_counts(lines.map(|(_, count)| *count));
-    writeln!(out, "LF:{}\nLH:{}\nend_of_record", tally.found, tally.hit)?;
-    Ok(out)
-}
-
-fn write_functions(out: &mut Vec<u8>, record: &Coverage) -> io::Result<()> {
-    let mut names = HashSet::with_capacity(record.functions.len());
-    let mut counts = Vec::new();
-    for function in record.functions.iter().filter(|function| function.line > 0) {
-        let mut name = one_line(&function.name);
-        // The format keys on the name alone. Demanglers take this suffix for a clone's.
-        if !names.insert(function.name.as_str()) {
-            name = format!("{name}.{}", function.line).into();
+        section.clear();
+        writeln!(section, "TN:{name}\nSF:{}", one_line(&root.join(file.path()).to_string_lossy()))?;
+        left_out += functions::write(&mut section, &file.record)?;
+        write_branches(&mut section, file)?;
+        for (line, count) in lines {
+            writeln!(section, "DA:{line},{count}")?;
         }
-        writeln!(out, "FN:{},{name}", function.line)?;
-        counts.push((function.count, name));
+        writeln!(section, "LF:{}\nLH:{}\nend_of_record", tally.found, tally.hit)?;
+        out.write_all(&section)?;
     }
-    counts.iter().try_for_each(|(count, name)| writeln!(out, "FNDA:{count},{name}"))?;
-    let tally = Tally::of_counts(counts.iter().map(|(count, _)| *count));
-    writeln!(out, "FNF:{}\nFNH:{}", tally.found, tally.hit)
+    Ok(left_out)
 }
 
 fn write_branches(out: &mut Vec<u8>, file: &FileCoverage) -> io::Result<()> {
