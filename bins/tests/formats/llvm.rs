@@ -1,0 +1,145 @@
+//! clang's source-based coverage, with llvm-cov's own LCOV export as the oracle.
+
+use serde_json::{Value, json};
+use test_support::{Outcome, Sandbox, tool};
+
+use crate::Figures;
+
+const FLAGS: &str = "-fprofile-instr-generate -fcoverage-mapping";
+
+const HEADER: &str = "#define CLAMP(x) ((x) < 0 ? 0 : (x))
+int library(int);
+inline int twice(int x) {
+  // Only one program uses this.
+
+  return 2 * x;
+}
+";
+
+/// Two programs with the same `main` and a library, of which `idle` is never run.
+fn project(release: u32) -> Sandbox {
+    let sandbox = Sandbox::new().with_tool(&format!("toolchain-clang-{release}"));
+    sandbox.write("src/shared.h", HEADER);
+    sandbox.write("src/library.cpp", "#include \"shared.h\"\nint library(int x) {\n  return CLAMP(x);\n}\n");
+    sandbox.write("src/busy.cpp", "#include \"shared.h\"\nint main() {\n  return twice(library(-1));\n}\n");
+    sandbox.write("src/idle.cpp", "#include \"shared.h\"\nint main() {\n  return library(-1);\n}\n");
+    sandbox.ok(&format!(
+        "mkdir build && cd build && c++ {FLAGS} -shared -fPIC ../src/library.cpp -o liblibrary.so &&
+         for name in busy idle; do c++ {FLAGS} ../src/$name.cpp -L. -llibrary -Wl,-rpath,$PWD -o $name; done"
+    ));
+    sandbox
+}
+
+#[track_caller]
+fn assert_busy_ran(outcome: &Outcome, times: u64) {
+    let lines = |name: &str| outcome.file(&format!("src/{name}"))["lines"].clone();
+    assert_eq!(lines("busy.cpp"), json!([[2, times], [3, times], [4, times]]));
+    assert_eq!(lines("library.cpp"), json!([[2, times], [3, times], [4, times]]));
+    assert_eq!(lines("idle.cpp"), json!([[2, 0], [3, 0], [4, 0]]));
+    assert_eq!(lines("shared.h"), json!([[1, times], [3, times], [6, times], [7, times]]));
+    assert_eq!(outcome.file("src/library.cpp")["branches"], json!([[3, [times, 0]]]));
+}
+
+#[test]
+#[ignore = "needs Debian's clang and LLVM"]
+fn each_program_gets_its_own_counters_and_one_that_never_ran_counts_at_zero() {
+    for release in [14, 19, 22] {
+        let sandbox = project(release);
+        sandbox.ok("cd build; ./busy; LLVM_PROFILE_FILE=%m-%p.profraw ./busy; mkdir copy; cp busy copy/");
+        let state = || sandbox.ok("find . -type f -exec cksum {} + | sort").stdout;
+        let before = state();
+        let outcome = sandbox.ok("cov-merge build --root .");
+        assert_busy_ran(&outcome, 2);
+        assert_eq!((outcome.finding_codes(), state()), (vec![], before));
+    }
+}
+
+#[test]
+#[ignore = "needs Debian's clang and LLVM"]
+fn programs_without_build_ids_are_told_apart_by_their_functions() {
+    let sandbox = project(14);
+    sandbox.ok("cd build; for file in *; do objcopy --remove-section .note.gnu.build-id $file; done");
+    sandbox.ok(&format!(
+        "cd build; c++ {FLAGS} -shared -fPIC ../src/library.cpp -o liblibrary.so -Wl,--build-id=none
+         c++ {FLAGS} ../src/busy.cpp -L. -llibrary -Wl,-rpath,$PWD,--build-id=none -o busy && ./busy"
+    ));
+    assert_busy_ran(&sandbox.ok("cov-merge build --root ."), 1);
+}
+
+#[test]
+#[ignore = "needs Debian's clang and LLVM"]
+fn gpu_runs_counters_and_named_programs_are_read() {
+    let sandbox = project(14);
+    sandbox.ok("LLVM_PROFILE_FILE=counters/llvm/%m.profraw build/busy");
+    let [dir, build_dir] = ["counters", "build"].map(|name| sandbox.path(name));
+    sandbox.write(
+        "run.jsonl",
+        json!({"type": "coverage-data", "suite": "gpu", "dir": dir, "build_dir": build_dir}).to_string(),
+    );
+    assert_busy_ran(&sandbox.ok("cov-merge --root . <run.jsonl"), 1);
+
+    sandbox.run("cov-merge counters --root src").exits(3).says("--llvm-object");
+    let named = "--llvm-object build/busy --llvm-object build/liblibrary.so";
+    assert_eq!(sandbox.ok(&format!("cov-merge counters --root src {named}")).files().len(), 3);
+    sandbox.write("rocm-ci.toml", "[coverage]\nllvm-objects = [\"build\"]\n");
+    assert_busy_ran(&sandbox.ok("cov-merge counters --root ."), 1);
+}
+
+#[test]
+#[ignore = "needs Debian's clang and LLVM"]
+fn damaged_and_stale_profiles_are_named_and_the_rest_still_counts() {
+    let sandbox = project(14);
+    sandbox.ok("cd build; LLVM_PROFILE_FILE=%m.profraw ./busy; : >crashed.profraw");
+    assert_eq!(sandbox.ok("cov-merge build --root .").finding_codes(), ["empty-counters"]);
+    sandbox.ok("cd build; set -- [0-9]*.profraw; head -c -16 $1 >cut.profraw");
+    assert_busy_ran(&sandbox.run("cov-merge build --root .").exits(3).says("cut.profraw"), 1);
+
+    sandbox.ok(&format!("cd build; rm cut.profraw; c++ {FLAGS} -O1 ../src/busy.cpp -L. -llibrary -o busy"));
+    sandbox.run("cov-merge build --root .").exits(3).says("rebuilt after it ran");
+}
+
+#[test]
+#[ignore = "needs Debian's clang and LLVM"]
+fn rocms_own_tools_come_first_unless_others_are_named() {
+    let sandbox = project(14);
+    tool("toolchain-clang-19");
+    sandbox.write("rocm/.info/version", "7.0.2\n");
+    for name in ["llvm-profdata", "llvm-cov"] {
+        let script = format!("#!/bin/sh\ntouch '{}'\nexec {name}-14 \"$@\"\n", sandbox.path(name).display());
+        sandbox.write_program(format!("rocm/lib/llvm/bin/{name}"), script);
+    }
+    sandbox.ok("cd build; ./busy");
+    assert_busy_ran(&sandbox.ok("ROCM_PATH=$PWD/rocm cov-merge build --root . && rm llvm-profdata llvm-cov"), 1);
+    sandbox.run("cov-merge build --llvm-dir /usr/lib/llvm-19/bin").exits(3).says("another release of LLVM");
+    sandbox.run("cov-merge build --llvm-dir src").exits(3).says("they are not in src");
+}
+
+#[test]
+#[ignore = "needs Debian's clang, LLVM and googletest"]
+fn a_real_project_equals_llvm_covs_own_lcov_export() {
+    let source = tool("real-sources").join("src/googletest/googletest");
+    for release in [14, 22] {
+        let sandbox = Sandbox::new().with_tool(&format!("toolchain-clang-{release}")).with_env("SOURCE", &source);
+        sandbox.ok(&format!(
+            "printf '#include \"%s\"\n' src/{{gtest-all,gtest_main}}.cc samples/sample6_unittest.cc >all.cc
+             mkdir build; c++ {FLAGS} -I$SOURCE -I$SOURCE/include all.cc -pthread -o build/tests
+             (cd build; ./tests >/dev/null); llvm-profdata-{release} merge build/default.profraw -o merged.profdata
+             report() {{ llvm-cov-{release} export build/tests -instr-profile merged.profdata \"$@\"; }}
+             report -format=lcov >oracle.info; report -skip-functions -skip-expansions >files.json"
+        ));
+        let read = |operands: &str| sandbox.ok(&format!("cov-merge --raw --root $SOURCE {operands}"));
+        let column = |outcome: &Outcome, field: &str| -> Vec<Value> {
+            outcome.files().iter().map(|file| json!([file["path"], file[field]])).collect()
+        };
+        let (oracle, raw) = (read("oracle.info"), read("build"));
+        assert!(oracle.total("lines").1 > 5000);
+        assert!(column(&raw, "lines") == column(&oracle, "lines"), "lines of LLVM {release}");
+        assert!(column(&read("files.json"), "lines") == column(&oracle, "lines"));
+        assert_eq!(raw.total("functions"), oracle.total("functions"));
+        // llvm-cov lists the branches of instantiations side by side, so only plain code compares.
+        let plain = "src/gtest-filepath.cc";
+        assert!(raw.file(plain)["branches"].as_array().unwrap().len() > 20);
+        assert_eq!(raw.file(plain)["branches"], oracle.file(plain)["branches"]);
+        assert!(read("merged.profdata --llvm-object build").files() == raw.files());
+    }
+}

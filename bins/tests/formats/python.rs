@@ -1,0 +1,106 @@
+//! coverage.py's data files, with coverage.py's own totals as the oracle.
+
+use serde_json::Value;
+use test_support::{Outcome, Sandbox};
+
+use crate::Figures;
+
+const PROGRAM: &str = r#""""A module's docstring."""
+import sys
+
+
+class Sum:
+    """A class's docstring."""
+
+    def of(self, numbers: list[int]) -> int:
+        total = 0
+        for number in numbers:
+            if number > 0:
+                total += number
+        return total
+
+    def unused(self) -> None:
+        while True:  # pragma: no branch
+            if sys.argv:  # pragma: no branch
+                break
+
+
+def debug() -> None:  # pragma: no cover
+    print("debug")
+
+
+Sum().of([int(word) for word in sys.argv[1:]])
+"#;
+
+fn project(tool: &str) -> Sandbox {
+    let sandbox = Sandbox::new().with_tool(tool);
+    sandbox.write("app/sum.py", PROGRAM);
+    sandbox
+}
+
+#[track_caller]
+fn assert_own_totals(sandbox: &Sandbox, outcome: &Outcome) {
+    let own: Value = serde_json::from_str(&sandbox.ok("coverage json -q -o own.json; cat own.json").stdout).unwrap();
+    let pair = |hit: &str, found: &str| (own["totals"][hit].as_u64().unwrap(), own["totals"][found].as_u64().unwrap());
+    assert_eq!(outcome.total("lines"), pair("covered_lines", "num_statements"));
+    assert_eq!(outcome.total("branches"), pair("covered_branches", "num_branches"));
+}
+
+#[test]
+fn data_files_give_coverage_pys_own_totals_and_stay_unchanged() {
+    for tool in ["coverage-py", "coverage-py-6"] {
+        let sandbox = project(tool);
+        sandbox.write("app/never.py", "print(1)\n");
+        sandbox
+            .write(".coveragerc", "[run]\nbranch = true\nparallel = true\nsource = app\n[report]\nfail_under = 99\n");
+        sandbox.ok("coverage run app/sum.py 1 && coverage run app/sum.py");
+        let state = || sandbox.ok("find . -type f -exec cksum {} + | sort").stdout;
+        let before = state();
+        let outcome = sandbox.ok("cov-merge .");
+        assert_eq!(state(), before);
+        assert_eq!(outcome.file("app/never.py")["lines"][0][1], 0);
+        sandbox.ok("coverage combine; sed -i /fail_under/d .coveragerc");
+        assert_own_totals(&sandbox, &outcome);
+    }
+}
+
+#[test]
+fn every_format_of_coverage_py_agrees_on_which_branch_is_which() {
+    let sandbox = project("coverage-py");
+    sandbox.write("app/sum.py", PROGRAM.replace("  # pragma: no branch", ""));
+    for (name, number) in [("up", 1), ("down", -1)] {
+        let reports = format!("for format in json xml lcov; do coverage $format -o {name}.$format; done");
+        sandbox.ok(&format!("coverage run --branch app/sum.py {number} && {reports}"));
+    }
+    for (first, second) in [("json", "xml"), ("xml", "lcov"), ("lcov", "json")] {
+        let hit = |run: &str| sandbox.ok(&format!("cov-merge up.{first} {run}.{second}")).total("branches").0;
+        assert_eq!((hit("up"), hit("down")), (3, 4), "{first} with {second}");
+    }
+}
+
+#[test]
+fn gpu_runs_counters_go_to_their_suites() {
+    let sandbox = project("coverage-py");
+    sandbox.ok("mkdir -p {one,two}/python build
+        COVERAGE_FILE=one/python/.coverage.1-1 coverage run --branch app/sum.py 1
+        COVERAGE_FILE=one/python/.coverage.2-1 coverage run app/sum.py
+        COVERAGE_FILE=two/python/.coverage.3-1 coverage run app/sum.py");
+    let record = |suite| {
+        let [dir, build_dir] = [suite, "build"].map(|name| sandbox.path(name));
+        serde_json::json!({"type": "coverage-data", "suite": suite, "dir": dir, "build_dir": build_dir})
+    };
+    sandbox.write("run.jsonl", format!("{}\n{}\n", record("one"), record("two")));
+    let totals = sandbox.ok("cov-merge --root . <run.jsonl").records("coverage-total");
+    let hit = |suite: &str| totals.iter().find(|total| total["suite"] == suite).unwrap()["lines"]["hit"].clone();
+    assert_eq!([hit("one"), hit("two"), hit("all")], [10, 8, 10]);
+}
+
+#[test]
+fn what_stops_coverage_py_is_named_and_the_rest_still_counts() {
+    let sandbox = project("coverage-py");
+    sandbox.ok("coverage run app/sum.py 1 && head -c 5000 .coverage >.coverage.cut");
+    let outcome = sandbox.run("cov-merge .coverage .coverage.cut").exits(3).says(".coverage.cut");
+    assert_eq!(outcome.total("lines").0, 10);
+    sandbox.run("cov-merge .coverage --coverage-py no-such-program").exits(3).says("cannot find no-such-program");
+    sandbox.run("rm -r app; cov-merge .coverage").exits(3).says("needs the sources");
+}
