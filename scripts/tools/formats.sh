@@ -6,3 +6,8 @@ get_coverage-py-6() { from_pypi coverage-py-6 coverage==6.5.0; }
 get_diff-cover() { from_pypi diff-cover diff-cover==12.0.0; }
 get_lcov-1() { from_debian lcov; }
 get_grcov() { from_debian grcov; }
+
+get_cargo-fuzz() {
+    once cargo-fuzz cargo install --quiet --locked --debug --root "$cache/cargo-fuzz" cargo-fuzz@0.13.1
+    echo "$cache/cargo-fuzz/bin"
+}
