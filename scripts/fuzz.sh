@@ -1,0 +1,84 @@
+#!/usr/bin/env bash
+# Fuzzes the parsers with cargo-fuzz, from seeds that real tools write.
+#
+#   scripts/fuzz.sh [SECONDS] [TARGET]...     SECONDS for each target (default 60); the default is all targets
+#
+# The corpus grows in bins/cov-merge/fuzz/corpus/, and a find is saved in artifacts/ beside it.
+set -euo pipefail
+shopt -s inherit_errexit
+
+repository=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+fuzz=$repository/bins/cov-merge/fuzz
+samples=$repository/bins/tests/formats/samples
+
+seed_reports() { cp "$samples"/* "$1"; }
+
+seed_gcov() {
+    local compiler
+    cat >seed.cpp <<'CPP'
+template <int N> int pick(int x) { for (int i = 0; i < x; ++i) if (i > N) throw i; return N; }
+int main(int argc, char **) {
+  try { return pick<0>(argc + 3) + pick<9>(argc); }
+  catch (int) { return 0; }
+}
+CPP
+    # Each release has a layout of its own, so all that are installed add a seed.
+    for compiler in $(compgen -c | grep -E '^(g|clang)\+\+(-[0-9]+)?$' | sort -u); do
+        rm -f seed.gc*
+        "$compiler" --coverage -c seed.cpp && "$compiler" --coverage seed.o -o seed && ./seed &&
+            cat seed.gcno seed.gcda >"$1/$compiler"
+    done
+}
+
+seed_diff() {
+    mkdir old new
+    seq 30 | tee old/changed.c >'old/ü "moved".c'
+    seq 2 31 | sed '/^15$/s/$/\r/' >new/changed.c
+    seq 29 >new/renamed.c
+    printf '\0' >new/binary
+    printf 'no newline' >new/added.c
+    git diff --no-index --find-renames --binary old new >"$1/git" || true
+    git diff --no-index --unified=0 --color=always old new >"$1/coloured" || true
+    diff -ruN old new >"$1/plain" || true
+}
+
+seed_stream() {
+    printf -- '--- a/src/sign.c\n+++ b/src/sign.c\n@@ -2,0 +3 @@\n+new\n' >seed.diff
+    printf '{"type":"result","name":"a","status":"passed","seconds":0.5,"gpus":[0]}\n' |
+        cargo run --quiet --manifest-path "$repository/Cargo.toml" --bin cov-merge -- - "unit=$samples/lcov1.info" \
+            "$samples/cobertura.xml" --map-path /project=. --diff seed.diff --base "$samples/gcov.json" --max-drop 1 >"$1/merged"
+    gzip <"$1/merged" >"$1/packed"
+}
+
+seconds=60
+if [[ ${1:-} =~ ^[0-9]+$ ]]; then
+    seconds=$1
+    shift
+fi
+(($#)) || set -- reports gcov diff stream
+
+tools=$("$repository/scripts/tools.sh" cargo-fuzz)
+PATH=$tools:$PATH
+# The same releases of the dependencies as the programs have.
+[[ $fuzz/Cargo.lock -nt $repository/Cargo.lock ]] || cp "$repository/Cargo.lock" "$fuzz/"
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+status=0
+for target; do
+    declare -F "seed_$target" >/dev/null || {
+        echo "fuzz.sh: no target is called $target; there are: $(compgen -A function seed_ | cut -c6- | xargs)" >&2
+        exit 2
+    }
+    mkdir -p "$fuzz/corpus/$target" "$scratch/$target"
+    (cd "$scratch/$target" && "seed_$target" "$fuzz/corpus/$target")
+    # Sanitizers need nightly Rust, and the parsers have no unsafe code for them to watch.
+    if (cd "$fuzz/.." && cargo fuzz run --sanitizer none --debug-assertions --codegen-units 16 "$target" -- \
+        "-max_total_time=$seconds" -timeout=10 -rss_limit_mb=1024 -print_final_stats=1) 2>"$scratch/log"; then
+        echo "$target: $(sed -n 's/^stat::number_of_executed_units: *//p' "$scratch/log") executions, nothing found"
+    else
+        grep -v '^#[0-9]' "$scratch/log" | tail -n 60 >&2
+        status=1
+    fi
+done
+exit $status
