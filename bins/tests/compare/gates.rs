@@ -111,7 +111,7 @@ fn skipped_tests_are_blamed_for_nothing_and_the_patch_gate_still_holds() {
 fn an_earlier_comparison_is_replaced_and_not_repeated() {
     let sandbox = Sandbox::new();
     sandbox.write("head.info", share(1, 2));
-    sandbox.write("pr.diff", insertion("a.c", 1, 1));
+    sandbox.write("pr.diff", insertion("a.c", 2, 1));
     let flags = "--diff pr.diff --base head.info --fail-under-line 50";
     let outcome = sandbox.ok(&format!("cov-merge head.info {flags} | cov-merge {flags}"));
     for kind in ["patch-coverage", "patch-file", "baseline", "coverage-change", "gate"] {

@@ -24,7 +24,7 @@ fn each_format_is_told_by_content_and_gives_the_same_figures() {
 #[test]
 fn all_formats_merge_into_one_file() {
     let reports = C_SAMPLES.map(sample);
-    let outcome = merge(&reports.each_ref().map(String::as_str), "").exits(0);
+    let outcome = merge(&reports.each_ref().map(String::as_str), "--map-path /project=.").exits(0);
     assert_eq!(outcome.only_file()["lines"], json!([[1, 18], [2, 18], [3, 0], [4, 18], [6, 0]]));
     assert_eq!(outcome.only_file()["branches"], json!([[2, [0, 15]]]));
     assert_eq!([outcome.total("branches"), outcome.total("functions")], [(1, 2), (1, 2)]);
@@ -127,7 +127,7 @@ fn a_negative_or_wrapped_count_is_zero_with_one_warning() {
         for report in with_count("4", written) {
             let outcome = merge(&[&report], "").exits(0).says("-fprofile-update=atomic");
             assert_eq!(outcome.only_file()["lines"], json!([[4, 0]]));
-            assert_eq!(outcome.finding_codes().len(), 1);
+            assert_eq!(outcome.finding_codes().iter().filter(|code| *code == "negative-count").count(), 1);
         }
     }
 }

@@ -18,14 +18,18 @@ inline int twice(int x) {
 
 /// Two programs with the same `main` and a library, of which `idle` is never run.
 fn project(release: u32) -> Sandbox {
+    project_with(release, "")
+}
+
+fn project_with(release: u32, more_flags: &str) -> Sandbox {
     let sandbox = Sandbox::new().with_tool(&format!("toolchain-clang-{release}"));
     sandbox.write("src/shared.h", HEADER);
     sandbox.write("src/library.cpp", "#include \"shared.h\"\nint library(int x) {\n  return CLAMP(x);\n}\n");
     sandbox.write("src/busy.cpp", "#include \"shared.h\"\nint main() {\n  return twice(library(-1));\n}\n");
     sandbox.write("src/idle.cpp", "#include \"shared.h\"\nint main() {\n  return library(-1);\n}\n");
     sandbox.ok(&format!(
-        "mkdir build && cd build && c++ {FLAGS} -shared -fPIC ../src/library.cpp -o liblibrary.so &&
-         for name in busy idle; do c++ {FLAGS} ../src/$name.cpp -L. -llibrary -Wl,-rpath,$PWD -o $name; done"
+        "mkdir build && cd build && c++ {FLAGS} {more_flags} -shared -fPIC ../src/library.cpp -o liblibrary.so &&
+         for name in busy idle; do c++ {FLAGS} {more_flags} ../src/$name.cpp -L. -llibrary -Wl,-rpath,$PWD -o $name; done"
     ));
     sandbox
 }
@@ -57,13 +61,26 @@ fn each_program_gets_its_own_counters_and_one_that_never_ran_counts_at_zero() {
 #[test]
 #[ignore = "needs Debian's clang and LLVM"]
 fn programs_without_build_ids_are_told_apart_by_their_functions() {
-    let sandbox = project(14);
-    sandbox.ok("cd build; for file in *; do objcopy --remove-section .note.gnu.build-id $file; done");
-    sandbox.ok(&format!(
-        "cd build; c++ {FLAGS} -shared -fPIC ../src/library.cpp -o liblibrary.so -Wl,--build-id=none
-         c++ {FLAGS} ../src/busy.cpp -L. -llibrary -Wl,-rpath,$PWD,--build-id=none -o busy && ./busy"
-    ));
-    assert_busy_ran(&sandbox.ok("cov-merge build --root ."), 1);
+    for release in [14, 22] {
+        let sandbox = project_with(release, "-Wl,--build-id=none");
+        let outcome = sandbox.ok("(cd build; ./busy); cov-merge build --root .");
+        assert_busy_ran(&outcome, 1);
+        assert!(outcome.finding_codes().is_empty());
+    }
+}
+
+#[test]
+#[ignore = "needs Debian's clang and LLVM"]
+fn twins_need_a_build_id_and_are_said_to_be_ambiguous_without() {
+    let sandbox = Sandbox::new().with_tool("toolchain-clang-14");
+    for (build_id, hit, codes) in [("sha1", 1, &[][..]), ("none", 2, &["ambiguous-profile"])] {
+        let outcome = sandbox.ok(&format!(
+            "for name in a b; do echo \"int main() {{ return '$name' < 0; }}\" >$name.c
+             cc {FLAGS} -Wl,--build-id={build_id} $name.c -o $name; done; ./a; cov-merge default.profraw"
+        ));
+        assert_eq!(outcome.total("lines"), (hit, 2));
+        assert_eq!(outcome.finding_codes(), codes);
+    }
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! The paths in a diff: their quoting, their `a/` and `b/`, and the folder that they start from.
 
-use super::{Diff, FileDiff, Project, repository_prefix};
+use std::path::Path;
+
+use super::{Diff, FileDiff, MAX_DIFF_BYTES, Project, repository_prefix};
+use crate::text;
 
 /// A path as git writes it: plain, or quoted with C's escapes.
 pub(super) fn unquoted(text: &str) -> String {
@@ -83,10 +86,14 @@ pub(super) fn likely_prefix(diff: &Diff, project: Project) -> String {
     let paths = || diff.files.iter().map(FileDiff::path);
     let stated = project.repository_prefix.map(str::to_owned).or_else(|| repository_prefix(project.root));
     if let Some(stated) = &stated {
-        let fits = |path: &str| {
-            (!stated.is_empty() && path.starts_with(stated)) || project.root.join(relative(path, stated)).exists()
+        let fits = |file: &FileDiff| {
+            let (from_top, from_root) =
+                (project.root.join(relative(file.path(), stated)), project.root.join(file.path()));
+            // Such names as CMakeLists.txt are in both places, and only the content tells which is meant.
+            let is_at_top = || from_top.exists() && (shows(&from_top, file) || !shows(&from_root, file));
+            (!stated.is_empty() && file.path().starts_with(stated)) || is_at_top()
         };
-        if paths().any(fits) {
+        if diff.files.iter().any(fits) {
             return stated.clone();
         }
     }
@@ -101,4 +108,17 @@ pub(super) fn likely_prefix(diff: &Diff, project: Project) -> String {
         Some((1.., tail)) => tail.to_owned(),
         _ => stated.unwrap_or_default(),
     }
+}
+
+/// Whether the file at `path` reads as the new side of `change` says.
+fn shows(path: &Path, change: &FileDiff) -> bool {
+    let content = path.is_file().then(|| text::read_bytes(path, MAX_DIFF_BYTES).ok()).flatten();
+    content.is_some_and(|content| {
+        let content = String::from_utf8_lossy(&content);
+        let lines: Vec<&str> = content.lines().collect();
+        change.hunks.iter().all(|hunk| {
+            let expected = hunk.lines.iter().filter_map(|line| line.strip_prefix([' ', '+']));
+            (hunk.new_start as usize - 1..).zip(expected).all(|(at, line)| lines.get(at) == Some(&line))
+        })
+    })
 }

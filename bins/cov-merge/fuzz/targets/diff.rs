@@ -8,7 +8,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for file in diff.seen_from("projects/sdk/").files {
         let (map, added, removed) = (file.line_map(), file.added_lines(), file.removed_lines());
         let edits = file.edits();
-        let marked = |mark| file.hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.starts_with(mark)).count();
+        let marked =
+            |mark| file.hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.starts_with(mark)).count();
         assert_eq!(edits.iter().flat_map(|edit| edit.added()).count(), marked('+'));
         assert_eq!(edits.iter().flat_map(|edit| edit.removed()).count(), marked('-'));
         for line in edits.iter().flat_map(|edit| [edit.old.start.max(2) - 1, edit.old.start, edit.old.end]) {

@@ -149,6 +149,10 @@ impl<'a> Session<'a> {
             let file = &mut report.files[*at];
             let Some(exact) = exact.get(Path::new(&file.path)) else { continue };
             file.lines.clone_from(&exact.lines);
+            let shapes = exact.branches.iter().map(|(line, branches)| (*line, branches.len()));
+            let shapes: FxHashSet<_> =
+                shapes.chain(exact.anonymous_branches.iter().map(|&(line, found, _)| (line, found as usize))).collect();
+            file.branches.retain(|(line, branches)| shapes.contains(&(*line, branches.len())));
             let known: FxHashSet<u32> = file.branches.iter().map(|(line, _)| *line).collect();
             file.branches.extend(exact.branches.iter().filter(|(line, _)| !known.contains(line)).cloned());
             file.anonymous_branches.extend(exact.anonymous_branches.iter().filter(|(line, ..)| !known.contains(line)));

@@ -19,7 +19,7 @@ pub use self::profiles::is_profile;
 use self::profiles::{Piece, Sorted};
 use self::programs::Program;
 use self::tools::Tools;
-use super::llvm_json::{self, Export};
+use super::llvm_json::{self, Body, Export};
 use super::{Named, RawData, only_finding};
 use crate::report::Report;
 
@@ -103,15 +103,17 @@ impl Job<'_> {
 /// An inline function that a program does not use is one region there, comments and `#if 0` included.
 /// Where another program has the function itself, that says which of its lines are code.
 fn without_stubs(exports: Vec<(PathBuf, Export)>) -> Vec<Named> {
-    let real: FxHashSet<_> = (exports.iter())
-        .flat_map(|(_, Export { report, bodies })| {
-            let real = bodies.iter().filter(|body| !body.is_stub);
-            real.map(|body| (report.files[body.file].path.clone(), body.lines.clone()))
-        })
-        .collect();
-    let trimmed = |(name, Export { mut report, mut bodies }): (PathBuf, Export)| {
-        bodies
-            .retain(|body| body.is_stub && real.contains(&(report.files[body.file].path.clone(), body.lines.clone())));
+    let place = |report: &Report, body: &Body| (report.files[body.file].path.clone(), body.lines.clone());
+    let real_in = |export: &Export| -> FxHashSet<_> {
+        export.bodies.iter().filter(|body| !body.is_stub).map(|body| place(&export.report, body)).collect()
+    };
+    let real: FxHashSet<_> = exports.iter().flat_map(|(_, export)| real_in(export)).collect();
+    let trimmed = |(name, export): (PathBuf, Export)| {
+        let own = real_in(&export);
+        let Export { mut report, mut bodies } = export;
+        bodies.retain(|body| {
+            body.is_stub && real.contains(&place(&report, body)) && !own.contains(&place(&report, body))
+        });
         bodies.sort_by_key(|body| body.file);
         for stubs in bodies.chunk_by(|a, b| a.file == b.file) {
             let hollow = Ranges::from_spans(stubs.iter().map(|stub| (*stub.lines.start(), *stub.lines.end())));

@@ -70,7 +70,11 @@ impl Sorted {
                 piece.file = scratch_stem.with_extension(format!("{start}.profraw"));
                 fs::write(&piece.file, part).context("cannot copy it to a temporary folder")?;
             }
-            let writers: Vec<usize> = (0..programs.len()).filter(|at| wrote(&programs[*at], part)).collect();
+            let mut writers: Vec<usize> = (0..programs.len()).filter(|at| wrote(&programs[*at], part)).collect();
+            let has_records = |at: &usize| memmem::find(part, &programs[*at].records).is_some();
+            if writers.len() > 1 && writers.iter().any(has_records) {
+                writers.retain(has_records);
+            }
             all_known &= !writers.is_empty();
             if let [first, second, ..] = writers[..] {
                 let message = format!(

@@ -19,6 +19,8 @@ pub struct Program {
     /// A profile repeats its writer's build ID, if it has one, and always the names of its functions.
     pub build_id: Option<Vec<u8>>,
     pub names: Vec<u8>,
+    /// The hashes of its functions, which a profile of LLVM 14 or later repeats too. Empty if it has a build ID.
+    pub records: Vec<u8>,
     /// Equal in the copies of one program.
     digest: u128,
 }
@@ -76,6 +78,7 @@ impl Program {
             Some(id) => xxh3_128(id),
             None => xxh3_128(&[&mapping[..], &names, &section("__llvm_covfun").unwrap_or_default()].concat()),
         };
-        Some(Self { path: path.to_owned(), build_id, names, digest })
+        let records = if build_id.is_none() { section("__llvm_prf_data").unwrap_or_default() } else { Vec::new() };
+        Some(Self { path: path.to_owned(), build_id, names, records, digest })
     }
 }
