@@ -39,8 +39,9 @@ fn a_report_reads_the_same_however_it_was_saved() {
         sandbox
             .write("utf-16", format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
         sandbox.write("latin-1", text.chars().map(|letter| letter as u8).collect::<Vec<_>>());
+        sandbox.write("cr", text.replace('\n', "\r"));
         let expected = sandbox.ok("gzip <plain >packed; cov-merge plain").files();
-        for operand in ["windows", "utf-16", "latin-1", "packed", "<(cat plain)"] {
+        for operand in ["windows", "cr", "utf-16", "latin-1", "packed", "<(cat plain)"] {
             assert_eq!(sandbox.ok(&format!("cov-merge {operand}")).files(), expected, "{name} as {operand}");
         }
     }
@@ -81,6 +82,17 @@ fn a_report_of_totals_alone_is_an_error_and_not_zero_percent() {
         r#"{"meta":{},"files":{"a.py":{"summary":{"num_statements":9}}}}"#,
     ] {
         assert!(merge(&[report], "").exits(3).says("only totals").files().is_empty());
+    }
+}
+
+#[test]
+fn a_report_of_nothing_is_said_also_beside_others() {
+    for report in [
+        "TN:\n",
+        r#"<coverage line-rate="1.0" lines-valid="0" lines-covered="0"><packages/></coverage>"#,
+        r#"{"gcovr/format_version":"0.6","files":[]}"#,
+    ] {
+        assert_eq!(merge(&[report, &sample("lcov1.info")], "").exits(0).finding_codes(), ["empty-report"]);
     }
 }
 

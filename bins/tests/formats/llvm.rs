@@ -154,7 +154,7 @@ fn a_real_project_equals_llvm_covs_own_lcov_export() {
         assert!(column(&read("files.json"), "lines") == column(&oracle, "lines"));
         assert_eq!(raw.total("functions"), oracle.total("functions"));
         // llvm-cov lists the branches of instantiations side by side, so only plain code compares.
-        let plain = "src/gtest-filepath.cc";
+        let plain = "src/gtest-death-test.cc";
         assert!(raw.file(plain)["branches"].as_array().unwrap().len() > 20);
         assert_eq!(raw.file(plain)["branches"], oracle.file(plain)["branches"]);
         assert!(read("merged.profdata --llvm-object build").files() == raw.files());

@@ -17,7 +17,10 @@ const MAX_LINE: u32 = 1 << 30;
 const ONE_DIFF: &str = "give one diff between two versions, as `git diff BASE...HEAD` writes";
 
 pub(super) fn files(name: &str, bytes: &[u8]) -> Result<Vec<FileDiff>> {
-    let text = String::from_utf8_lossy(bytes);
+    let mut text = String::from_utf8_lossy(bytes);
+    if !text.contains('\n') {
+        text = text.replace('\r', "\n").into();
+    }
     // `git diff --color=always` colours the very first line.
     let text = if text.starts_with('\x1b') { console::strip_ansi_codes(&text) } else { Cow::Borrowed(&*text) };
     let mut parser = Parser { lines: text.lines().peekable(), number: 0 };
@@ -39,16 +42,21 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn next(&mut self) -> Option<&'a str> {
+    fn next_text(&mut self) -> Option<&'a str> {
         let line = self.lines.next()?;
         self.number += 1;
         // A diff of CRLF files that was itself saved with CRLF has two.
         Some(line.trim_end_matches('\r'))
     }
 
+    /// A line outside the hunks, where spaces at the end mean nothing.
+    fn next(&mut self) -> Option<&'a str> {
+        self.next_text().map(str::trim_ascii_end)
+    }
+
     fn take(&mut self, prefix: &str) -> Option<&'a str> {
         self.lines.peek().filter(|line| line.starts_with(prefix))?;
-        self.next().map(|line| &line[prefix.len()..])
+        self.next().map(|line| line.get(prefix.len()..).unwrap_or_default())
     }
 
     /// Lines between the files, such as a commit's message, are skipped.
@@ -149,7 +157,7 @@ impl<'a> Parser<'a> {
         let mut lines = Vec::new();
         while old > 0 || new > 0 {
             // Editors and mail strip the space from an empty line of context.
-            let line = self.next().map(|line| if line.is_empty() { " " } else { line });
+            let line = self.next_text().map(|line| if line.is_empty() { " " } else { line });
             match line.map(|line| line.as_bytes()[0]) {
                 Some(b' ') if old > 0 && new > 0 => (old, new) = (old - 1, new - 1),
                 Some(b'-') if old > 0 => old -= 1,

@@ -93,6 +93,7 @@ fn every_kind_of_change_reads_alike_in_every_spelling() {
         "git diff HEAD~ --binary",
         "git diff HEAD~ --color=always",
         "git diff HEAD~ | sed 's/$/\\r/'",
+        "git diff HEAD~ | sed '/^[-+ ][^-+]/!s/$/  /'",
         "git format-patch -1 --stdout",
         "git show",
     ] {

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail};
 use serde::de::{self, IgnoredAny, MapAccess};
 use serde::{Deserialize, Deserializer};
 
-use super::{CUT_OFF, coverage_py_json, gcov_json, gcovr_json, llvm_json, totals_only};
+use super::{CUT_OFF, coverage_py_json, gcov_json, gcovr_json, llvm_json, noting_emptiness, totals_only};
 use crate::report::Report;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,11 +74,12 @@ pub fn is_report(head: &[u8]) -> bool {
 pub fn read(text: &str) -> Result<Report> {
     let (clues, outcome) = clues(text.as_bytes());
     match clues.kind {
+        // An object without code is common, and gcov reports on each by itself.
         Some(Kind::Gcov) => gcov_json::read(text),
-        Some(Kind::Gcovr) => gcovr_json::read(text),
+        Some(Kind::Gcovr) => gcovr_json::read(text).map(noting_emptiness),
         Some(Kind::GcovrSummary) => Err(totals_only("use gcovr's --json, not --json-summary")),
-        Some(Kind::Llvm) => llvm_json::read(text).map(|export| export.report),
-        Some(Kind::CoveragePy) => coverage_py_json::read(text),
+        Some(Kind::Llvm) => llvm_json::read(text).map(|export| noting_emptiness(export.report)),
+        Some(Kind::CoveragePy) => coverage_py_json::read(text).map(noting_emptiness),
         Some(Kind::Record) | None => {
             if clues.kind.is_none() {
                 outcome.map_err(|error| damage("JSON", &error))?;

@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::coverage_py_json::jump_rank;
 use super::numbers::{branch_total, count, excerpt, integer, line_number};
 use super::{CUT_OFF, check_size, text_of, totals_only};
-use crate::report::{Branch, Report, ReportFile};
+use crate::report::{Branch, MAX_LINE, Report, ReportFile};
 
 const MAX_RECORD_BYTES: u64 = 16 << 20;
 const END: &[u8] = b"end_of_record";
@@ -20,7 +20,7 @@ const END: &[u8] = b"end_of_record";
 const FIRST_TEXT_ID: u64 = 1 << 62;
 
 pub fn is_report(head: &[u8]) -> bool {
-    let mut records = head.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+    let mut records = head.split(|byte| b"\r\n".contains(byte)).map(<[u8]>::trim_ascii);
     let first = records.find(|record| !record.is_empty() && !record.starts_with(b"#"));
     let key = first.and_then(|record| record.get(..3)).unwrap_or_default();
     [b"TN:", b"SF:", b"KF:"].iter().any(|known| key.eq_ignore_ascii_case(*known))
@@ -29,28 +29,27 @@ pub fn is_report(head: &[u8]) -> bool {
 pub fn read(mut input: impl BufRead) -> Result<Report> {
     let mut reader = Reader::default();
     let (mut record, mut size) = (Vec::new(), 0);
-    for number in 1u64.. {
+    loop {
+        let used = reader.take_whole_records(input.fill_buf().context(CUT_OFF)?)?;
+        input.consume(used);
+        // The next record straddles the end of the buffer, or of the input.
         record.clear();
         let length = (&mut input).take(MAX_RECORD_BYTES).read_until(b'\n', &mut record).context(CUT_OFF)? as u64;
-        size += length;
+        size += used as u64 + length;
         check_size(size)?;
-        if length == 0 {
-            break;
+        ensure!(length < MAX_RECORD_BYTES, "a record passes the limit of {} MiB", MAX_RECORD_BYTES >> 20);
+        if reader.take_whole_records(&record)? == 0 {
+            let begins_a_section = length > 0 && [b"SF", b"TN"].iter().any(|key| key.starts_with(&record));
+            ensure!(!begins_a_section && reader.take(record.trim_ascii()).is_ok(), CUT_OFF);
+            return reader.finish();
         }
-        ensure!(length < MAX_RECORD_BYTES, "line {number} passes the limit of {} MiB", MAX_RECORD_BYTES >> 20);
-        let is_whole = record.ends_with(b"\n");
-        ensure!(is_whole || ![&b"SF"[..], b"TN"].iter().any(|key| key.starts_with(&record)), CUT_OFF);
-        reader.take(record.trim_ascii()).map_err(|error| match is_whole {
-            true => anyhow!("line {number} is not valid LCOV: {error}; write the report again"),
-            false => anyhow!(CUT_OFF),
-        })?;
     }
-    reader.finish()
 }
 
 #[derive(Default)]
 struct Reader {
     report: Report,
+    records_taken: u64,
     section: Option<Section>,
     /// Sections that state a number of lines and list none.
     without_lines: Vec<String>,
@@ -93,7 +92,42 @@ fn field(text: &[u8]) -> Result<(&[u8], &[u8])> {
     split(text, b',').with_context(|| format!("a field is missing after `{}`", excerpt(text)))
 }
 
+/// `N` numbers with commas between and a newline after, and what follows them.
+fn plain_numbers<const N: usize>(mut text: &[u8]) -> Option<([u32; N], &[u8])> {
+    let mut numbers = [0; N];
+    for (at, number) in numbers.iter_mut().enumerate() {
+        let mut digits = 0;
+        // Nine digits cannot overflow.
+        while let (..9, Some(digit @ b'0'..=b'9')) = (digits, text.get(digits)) {
+            (*number, digits) = (*number * 10 + u32::from(digit - b'0'), digits + 1);
+        }
+        let separator = if at + 1 < N { b',' } else { b'\n' };
+        // A branch whose line never ran has a dash for its count.
+        let length = if digits == 0 && at == 3 && text.starts_with(b"-") { 1 } else { digits };
+        text = text[length..].strip_prefix(&[separator]).filter(|_| length > 0)?;
+    }
+    (1..=MAX_LINE).contains(&numbers[0]).then_some((numbers, text))
+}
+
 impl Reader {
+    /// Takes the records that end in a newline, and says how many bytes those are.
+    fn take_whole_records(&mut self, text: &[u8]) -> Result<usize> {
+        let mut rest = text;
+        loop {
+            if let Some(after) = self.section.as_mut().and_then(|section| section.add_plain(rest)) {
+                rest = after;
+            } else if let Some(end) = memchr::memchr(b'\n', rest) {
+                self.take(rest[..end].trim_ascii()).map_err(|error| {
+                    anyhow!("line {} is not valid LCOV: {error}; write the report again", self.records_taken + 1)
+                })?;
+                rest = &rest[end + 1..];
+            } else {
+                return Ok(text.len() - rest.len());
+            }
+            self.records_taken += 1;
+        }
+    }
+
     fn take(&mut self, mut record: &[u8]) -> Result<()> {
         // `cat` joins a last line that has no newline to the next file, byte order mark and all.
         while record.get(..END.len()).is_some_and(|start| start.eq_ignore_ascii_case(END)) {
@@ -173,6 +207,18 @@ impl Reader {
 }
 
 impl Section {
+    /// A short cut for a line or a branch of small numbers alone, which most records are. Gives what follows it.
+    fn add_plain<'a>(&mut self, text: &'a [u8]) -> Option<&'a [u8]> {
+        if let Some(fields) = text.strip_prefix(b"DA:") {
+            let ([line, count], rest) = plain_numbers(fields)?;
+            self.file.lines.push((line, count.into()));
+            return Some(rest);
+        }
+        let ([line, block, branch, count], rest) = plain_numbers(text.strip_prefix(b"BRDA:")?)?;
+        self.branches.push(((line, block.into(), branch.into()), Branch { count: count.into(), throw: false }));
+        Some(rest)
+    }
+
     fn add_line(&mut self, line: u32, rest: &[u8]) -> Result<()> {
         // A checksum may follow.
         let written = count(split(rest, b',').map_or(rest, |(written, _)| written))?;

@@ -82,8 +82,11 @@ pub fn read_report(input: &mut dyn BufRead) -> Result<Report> {
     let whole = head.as_slice().chain(input).take(MAX_INPUT_BYTES + 1);
     match head.trim_ascii_start().first() {
         Some(b'{') => json::read(&whole_text(whole)?),
-        Some(b'<') => cobertura::read(&whole_text(whole)?),
-        _ if lcov::is_report(&head) => lcov::read(whole),
+        Some(b'<') => cobertura::read(&whole_text(whole)?).map(noting_emptiness),
+        _ if lcov::is_report(&head) && head.contains(&b'\r') && !head.contains(&b'\n') => {
+            lcov::read(whole_text(whole)?.replace('\r', "\n").as_bytes()).map(noting_emptiness)
+        }
+        _ if lcov::is_report(&head) => lcov::read(whole).map(noting_emptiness),
         _ => bail!("it is in no known coverage format"),
     }
 }
@@ -136,6 +139,15 @@ pub fn totals_mismatch(report: &Report) -> Option<Finding> {
         own.found
     );
     (own != stated).then(|| Finding::warning("report-totals-differ", message))
+}
+
+/// Beside other inputs, a report of nothing would go unnoticed.
+fn noting_emptiness(mut report: Report) -> Report {
+    if report.files.iter().all(|file| file.lines.is_empty()) {
+        let message = "it lists no lines; the tool that wrote it found no data, or filtered everything out";
+        report.findings.push(Finding::warning("empty-report", message));
+    }
+    report
 }
 
 fn head_of(file: &Path) -> Result<Vec<u8>> {
