@@ -94,6 +94,9 @@ function start() {
   const header = el("header", el("div", skip, brand, tabs, el("div.settings", suiteSwitch, themeButton())));
   render();
   document.getElementById("plain").replaceWith(header, main);
+  // The tabs may wrap, and what sticks below them has to follow.
+  const noteHeight = () => document.documentElement.style.setProperty("--header", `${header.offsetHeight}px`);
+  new ResizeObserver(noteHeight).observe(header);
 }
 
 try {
