@@ -85,16 +85,34 @@ fn twins_need_a_build_id_and_are_said_to_be_ambiguous_without() {
 
 #[test]
 #[ignore = "needs Debian's clang and LLVM"]
-fn gpu_runs_counters_and_named_programs_are_read() {
-    let sandbox = project(14);
-    sandbox.ok("LLVM_PROFILE_FILE=counters/llvm/%m.profraw build/busy");
-    let [dir, build_dir] = ["counters", "build"].map(|name| sandbox.path(name));
+fn gpu_runs_counters_are_read_with_the_programs_of_its_build() {
+    let sandbox = project(19).with_tool("cmake");
     sandbox.write(
-        "run.jsonl",
-        json!({"type": "coverage-data", "suite": "gpu", "dir": dir, "build_dir": build_dir}).to_string(),
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.16)
+        project(two CXX)
+        enable_testing()
+        add_library(library SHARED src/library.cpp)
+        link_libraries(library)
+        add_executable(busy src/busy.cpp)
+        add_executable(idle src/idle.cpp)
+        add_test(NAME first COMMAND busy)
+        add_test(NAME second COMMAND busy)
+        set_tests_properties(first second PROPERTIES LABELS tests)",
     );
-    assert_busy_ran(&sandbox.ok("cov-merge --root . <run.jsonl"), 1);
+    sandbox.ok(&format!("CXX=c++ CXXFLAGS='{FLAGS}' cmake -S . -B tree && cmake --build tree"));
+    for mode in ["suite", "test"] {
+        let outcome = sandbox.ok(&format!("gpu-run tree --coverage={mode} --gpus 0 | cov-merge"));
+        assert_busy_ran(&outcome, 2);
+        assert_eq!(outcome.files().len(), 4);
+    }
+}
 
+#[test]
+#[ignore = "needs Debian's clang and LLVM"]
+fn programs_outside_the_build_can_be_named() {
+    let sandbox = project(14);
+    sandbox.ok("LLVM_PROFILE_FILE=counters/%m.profraw build/busy");
     sandbox.run("cov-merge counters --root src").exits(3).says("--llvm-object");
     let named = "--llvm-object build/busy --llvm-object build/liblibrary.so";
     assert_eq!(sandbox.ok(&format!("cov-merge counters --root src {named}")).files().len(), 3);

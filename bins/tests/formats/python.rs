@@ -80,19 +80,22 @@ fn every_format_of_coverage_py_agrees_on_which_branch_is_which() {
 
 #[test]
 fn gpu_runs_counters_go_to_their_suites() {
-    let sandbox = project("coverage-py");
-    sandbox.ok("mkdir -p {one,two}/python build
-        COVERAGE_FILE=one/python/.coverage.1-1 coverage run --branch app/sum.py 1
-        COVERAGE_FILE=one/python/.coverage.2-1 coverage run app/sum.py
-        COVERAGE_FILE=two/python/.coverage.3-1 coverage run app/sum.py");
-    let record = |suite| {
-        let [dir, build_dir] = [suite, "build"].map(|name| sandbox.path(name));
-        serde_json::json!({"type": "coverage-data", "suite": suite, "dir": dir, "build_dir": build_dir})
-    };
-    sandbox.write("run.jsonl", format!("{}\n{}\n", record("one"), record("two")));
-    let totals = sandbox.ok("cov-merge --root . <run.jsonl").records("coverage-total");
+    let sandbox = project("coverage-py").with_tool("cmake");
+    sandbox.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.16)
+        project(sum NONE)
+        enable_testing()
+        add_test(NAME branches COMMAND coverage run --branch ${CMAKE_SOURCE_DIR}/app/sum.py 1)
+        add_test(NAME lines COMMAND coverage run ${CMAKE_SOURCE_DIR}/app/sum.py)
+        add_test(NAME sample COMMAND coverage run ${CMAKE_SOURCE_DIR}/app/sum.py)
+        set_tests_properties(branches lines PROPERTIES LABELS tests)
+        set_tests_properties(sample PROPERTIES LABELS samples)",
+    );
+    sandbox.ok("cmake -S . -B build");
+    let totals = sandbox.ok("gpu-run build --coverage --gpus 0 | cov-merge").records("coverage-total");
     let hit = |suite: &str| totals.iter().find(|total| total["suite"] == suite).unwrap()["lines"]["hit"].clone();
-    assert_eq!([hit("one"), hit("two"), hit("all")], [10, 8, 10]);
+    assert_eq!([hit("tests"), hit("samples"), hit("all")], [10, 8, 10]);
 }
 
 #[test]
