@@ -216,7 +216,9 @@ fn judge_emptiness(stage: &Stage, session: &Session, merged: &Merged, streams: &
     let cause = match left_out {
         Some(what) => format!("no line is left to count. Left out: {what}; see --root, --map-path and --explain PATH"),
         None if lines.found > 0 && evidence.has_notes && !evidence.has_counters => {
-            "no code ran: there are notes (.gcno) but no counters (.gcda); run the tests first, and let them exit normally".to_owned()
+            "no code ran: there are notes (.gcno) but no counters (.gcda); run the tests and let them exit normally, \
+             or pipe in the stream of gpu-run --coverage, which keeps its counters apart"
+                .to_owned()
         }
         None if lines.found > 0 => format!("none of the {} lines ran", lines.found),
         None if streams.ran_without_coverage => "the tests left no counters; run gpu-run with --coverage".to_owned(),

@@ -120,9 +120,10 @@ fn spread(arcs: &[Arc], counters: &[i64], by_clang: bool, blocks: &mut [Block], 
             settle(blocks, index, counters[arc.counter as usize]);
         }
     }
-    for start in EXIT + 1..blocks.len() {
+    // clang can leave a tree hanging from nothing. llvm-cov hangs it from its lowest block, which this order peels last.
+    for start in (EXIT + 1..blocks.len()).rev() {
         let mut leaf = start;
-        while leaf > EXIT && blocks[leaf].open_arcs == 1 {
+        while leaf >= start && blocks[leaf].open_arcs == 1 {
             let Block { inflow, outflow, open_arc, .. } = blocks[leaf];
             let Arc { from, to, .. } = arcs[open_arc as usize];
             let surplus = inflow.wrapping_sub(outflow);

@@ -43,6 +43,7 @@ pub struct Streams {
     pub findings: Vec<Finding>,
     pub scratch_folders: Vec<PathBuf>,
     keeps_provenance: bool,
+    name: String,
     provenance: Provenance,
     suite: SuiteName,
     /// The records of the merge being read, by path.
@@ -57,7 +58,7 @@ impl Streams {
     /// With a suite, all that the stream holds is put in that suite.
     pub fn start(&mut self, name: &str, suite: &SuiteName) {
         self.settle();
-        self.suite.clone_from(suite);
+        (self.name, self.suite) = (name.to_owned(), suite.clone());
         self.provenance =
             Provenance { root: PathBuf::new(), input: if self.keeps_provenance { name } else { "" }.to_owned() };
     }
@@ -66,8 +67,11 @@ impl Streams {
         match entry.kind() {
             Coverage::TYPE => {
                 let record: Coverage = entry.parse()?;
-                check_limits(&record)?;
-                self.pending.entry(record.path.clone()).or_default().push(record);
+                match check_limits(&record) {
+                    Ok(()) => self.pending.entry(record.path.clone()).or_default().push(record),
+                    Err(error) => problems
+                        .add(Finding::error("bad-record", error.to_string()).in_file(&self.name).at_line(entry.line())),
+                }
             }
             CoverageTotal::TYPE => {
                 let total: CoverageTotal = entry.parse()?;

@@ -24,13 +24,14 @@ pub fn unmeasured(kernels: &[Kernel], record: &Coverage, is_gpu_language: bool) 
         let next = record.lines.get(record.lines.partition_point(|(line, _)| *line < first));
         next.is_some_and(|(line, _)| *line <= last)
     };
+    let has_device_counts = kernels.iter().any(|kernel| has_line_in(kernel.open + 1, kernel.close - 1));
     let is_stub = |kernel: &&Kernel| {
         if kernel.close > kernel.open + 1 {
             return !has_line_in(kernel.open + 1, kernel.close - 1);
         }
         // With no line between the braces, a stub looks like a kernel that a CPU build really runs.
         let mut own = record.functions.iter().filter(|function| (kernel.first..=kernel.close).contains(&function.line));
-        is_gpu_language
+        is_gpu_language && !has_device_counts
             || !has_line_in(kernel.first, kernel.close)
             || own.any(|function| function.name.contains("__device_stub__"))
     };
