@@ -1,12 +1,13 @@
 //! The GPUs that this job may use, and the variables that confine a process to some of them.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use lib_common::Stage;
 use lib_common::config::GpuCount;
-use lib_common::gpus::{self, NVIDIA, Probe};
+use lib_common::gpus::{NVIDIA, Probe};
 use lib_common::records::{Finding, Gpu};
 use lib_common::text::counted;
 
@@ -33,7 +34,7 @@ pub struct Pool {
 
 impl Pool {
     /// From the `gpu` records, else from the node. `warnings` are the codes that came with the records.
-    pub fn find(stage: &Stage, settings: &Settings, records: Vec<Gpu>, warnings: &[String]) -> Result<Self> {
+    pub fn find(stage: &Stage, settings: &Settings, mut records: Vec<Gpu>, warnings: &[String]) -> Result<Self> {
         if settings.gpus == Some(GpuCount::Exactly(0)) {
             return Ok(Self { gpus: Vec::new(), is_cpu_node: false });
         }
@@ -45,7 +46,7 @@ impl Pool {
             return Ok(Self { gpus: Vec::new(), is_cpu_node: false });
         }
         let (known, has_unlisted) = if records.is_empty() {
-            let found = gpus::discover(&settings.sysroot);
+            let found = probe(settings).run();
             let has_unlisted = found
                 .findings
                 .iter()
@@ -56,6 +57,9 @@ impl Pool {
             news.for_each(|finding| stage.report(finding));
             (found.gpus, has_unlisted)
         } else {
+            if has_slurms_double_mask() && warnings.iter().any(|code| code == "masks-cancel") {
+                records.iter_mut().for_each(|gpu| gpu.hip_index = gpu.index);
+            }
             (within_own_masks(settings, records), false)
         };
 
@@ -100,6 +104,26 @@ impl Pool {
     }
 }
 
+/// Unless it is told the vendor, Slurm puts the node's numbers in both layers, where they cancel.
+fn has_slurms_double_mask() -> bool {
+    let [job, rocr, hip, cuda] = ["SLURM_JOB_ID", ROCR_MASK, HIP_MASK, CUDA_MASK].map(env::var_os);
+    job.is_some() && rocr.is_some() && rocr == cuda && hip.is_none()
+}
+
+fn probe(settings: &Settings) -> Probe<'_> {
+    let mut probe = Probe::new(&settings.sysroot);
+    // NVIDIA's GPUs have only the one layer, which must stay.
+    let is_amd = || {
+        let amd_only = Probe { gfx_only: true, ..Probe::new(&settings.sysroot) };
+        let wants_nvidia = probe.variables.get("HIP_PLATFORM").is_some_and(|name| name == NVIDIA || name == "nvcc");
+        !wants_nvidia && amd_only.run().gpus.iter().any(|gpu| gpu.index.is_some())
+    };
+    if has_slurms_double_mask() && is_amd() {
+        probe.variables.remove(CUDA_MASK);
+    }
+    probe
+}
+
 /// The records may have been written under wider masks than this process has.
 fn within_own_masks(settings: &Settings, mut records: Vec<Gpu>) -> Vec<Gpu> {
     let Some(vendor) = records.iter().find(|gpu| gpu.hip_index.is_some()).map(|gpu| gpu.vendor.clone()) else {
@@ -111,7 +135,7 @@ fn within_own_masks(settings: &Settings, mut records: Vec<Gpu>) -> Vec<Gpu> {
         let uuid = uuid.and_then(|gpu| gpu.uuid.clone());
         Gpu { index: Some(index), vendor: vendor.clone(), uuid, ..Gpu::default() }
     });
-    let masked = Probe::new(&settings.sysroot).apply_masks(whole_node.collect());
+    let masked = probe(settings).apply_masks(whole_node.collect());
     for gpu in &mut records {
         let is_visible = gpu.index.and_then(|index| masked.get(index as usize)?.hip_index).is_some();
         gpu.hip_index = gpu.hip_index.filter(|_| is_visible && gpu.vendor == vendor);

@@ -68,6 +68,28 @@ fn a_run_takes_no_more_gpus_than_its_tests_can_use() {
 }
 
 #[test]
+fn a_run_takes_on_gpus_that_become_free_and_gives_back_those_it_is_done_with() {
+    let sandbox = node(2);
+    let mut other = holding(&sandbox, "other", "");
+    // The run looks for more GPUs once a second.
+    let first = "await test -e $TOP/freed; sleep 1";
+    let meet = "touch met-$ROCR_VISIBLE_DEVICES; await test -e met-0 -a -e met-1";
+    let last = format!("{meet}; await test -e $TOP/release");
+    project(&sandbox, &[("first", first, ""), ("short", meet, "DEPENDS first"), ("last", &last, "DEPENDS first")]);
+    let mut run = Background::start(&sandbox, "run", "gpu-run build");
+    until_holds(&sandbox, "run.err", "using GPU 1");
+    sandbox.write("other.release", "");
+    other.wait();
+    sandbox.write("freed", "");
+    until_holds(&sandbox, "run.err", "also using GPU 0");
+
+    let spare = sandbox.ok("gpu-run --lease-timeout 120 -- printenv ROCM_CI_GPUS").stdout;
+    sandbox.write("release", "");
+    assert_eq!(run.wait(), 0);
+    assert_eq!(results(&sandbox.read("run.out"))["short"]["gpus"][0].to_string(), spare.trim());
+}
+
+#[test]
 fn a_wait_names_the_holder_and_is_not_counted_against_a_timeout() {
     let sandbox = node(1).with_env("USER", "builder");
     project(&sandbox, &[("a", "true", "TIMEOUT 600")]);

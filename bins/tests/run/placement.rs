@@ -82,6 +82,8 @@ fn inherited_masks_are_never_escaped() {
         "HIP_VISIBLE_DEVICES=1,3 gpu-run build",
         "ROCR_VISIBLE_DEVICES=1,2,3 CUDA_VISIBLE_DEVICES=0,2 gpu-run build",
         "ROCR_VISIBLE_DEVICES=GPU-0000000000001001,GPU-0000000000001003 gpu-run build",
+        "SLURM_JOB_ID=7 ROCR_VISIBLE_DEVICES=1,3 CUDA_VISIBLE_DEVICES=1,3 gpu-run build",
+        "export SLURM_JOB_ID=7 {ROCR,CUDA}_VISIBLE_DEVICES=1,3; rocm-detect | gpu-run - build",
         "ROCR_VISIBLE_DEVICES=1,3 rocm-detect | gpu-run - build",
         "rocm-detect | ROCR_VISIBLE_DEVICES=1,3 gpu-run - build",
         "rocm-detect | grep -v -e '\"index\":0' -e '\"index\":2' | gpu-run - build",

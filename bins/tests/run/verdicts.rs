@@ -123,6 +123,10 @@ fn the_projects_default_time_limit_and_custom_commands_hold_across_retries() {
     );
     assert_eq!(statuses(&sandbox.run("gpu-run build --retries 1").exits(1).stdout), "quick=passed slow=timeout");
     assert_eq!(sandbox.read("build/order"), "before\ntest\nafter\n");
+    for variable in ["CTEST_CUSTOM_PRE_TEST", "CTEST_CUSTOM_POST_TEST"] {
+        sandbox.write("build/CTestCustom.cmake", format!("set({variable} false)"));
+        sandbox.run("gpu-run build -R quick").exits(3);
+    }
 }
 
 #[test]

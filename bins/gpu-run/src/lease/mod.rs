@@ -81,6 +81,14 @@ pub struct LeasedGpu {
     file: LockFile,
 }
 
+impl LeasedGpu {
+    /// The keepers share this lock and lose it too. What a test has left running has its own.
+    pub fn give_back(&self) {
+        // At worst the GPU stays leased until the run ends.
+        let _ = self.file.0.unlock();
+    }
+}
+
 #[derive(Default)]
 pub struct Lease {
     pub gpus: Vec<LeasedGpu>,
@@ -107,9 +115,19 @@ impl Lease {
                 None => {
                     (format!("another process has locked {}", folder.path().display()), TURN_INTERVAL, TURN_PATIENCE)
                 }
-                Some(turn) => match try_acquire(&turn, folder.path(), pool, demand, &mut ticket)? {
-                    Ok(lease) => return Ok(Some(lease)),
-                    Err(holders) => (holders, RETRY_INTERVAL, Duration::ZERO),
+                Some(turn) => match try_take(&turn, folder.path(), pool, demand, ticket.as_ref())? {
+                    Ok(gpus) => {
+                        // Within the turn, or the next in line would keep more GPUs for this one.
+                        drop(ticket);
+                        return Ok(Some(Self { gpus }));
+                    }
+                    Err(holders) => {
+                        match &ticket {
+                            Some(ticket) => ticket.renew()?,
+                            None => ticket = Some(Ticket::take(&turn, waiter(pool, demand))?),
+                        }
+                        (holders, RETRY_INTERVAL, Duration::ZERO)
+                    }
                 },
             };
             let (wanted, waited) = (counted(demand.least, "GPU"), began.elapsed());
@@ -133,22 +151,34 @@ impl Lease {
         }
     }
 
+    /// Adds some of `others` if enough are free right now, and no one waits for them.
+    pub fn extend_if_free(&mut self, settings: &Settings, others: &[Gpu], demand: Demand) -> Result<()> {
+        let folder = Folder::open(settings.lease_folder())?;
+        if let Some(turn) = folder.try_turn()? {
+            self.gpus.extend(try_take(&turn, folder.path(), others, demand, None)?.unwrap_or_default());
+        }
+        Ok(())
+    }
+
     pub fn descriptors(&self) -> Vec<RawFd> {
         self.gpus.iter().map(|leased| leased.file.0.as_raw_fd()).collect()
     }
 }
 
+fn waiter(pool: &[Gpu], Demand { least, most }: Demand) -> Waiter {
+    Waiter { place: 0, holder: Holder::this_process(), candidates: pool.iter().map(name_of).collect(), least, most }
+}
+
 /// Takes all that is needed or nothing. The inner `Err` says who is in the way.
-fn try_acquire(
+fn try_take(
     turn: &Turn,
     folder: &Path,
     pool: &[Gpu],
     demand: Demand,
-    ticket: &mut Option<Ticket>,
-) -> Result<Result<Lease, String>> {
-    ticket.iter().try_for_each(Ticket::renew)?;
+    ticket: Option<&Ticket>,
+) -> Result<Result<Vec<LeasedGpu>, String>> {
     let mut ahead = queue::waiters(turn)?;
-    ahead.retain(|waiter| ticket.as_ref().is_none_or(|own| waiter.place < own.place));
+    ahead.retain(|waiter| ticket.is_none_or(|own| waiter.place < own.place));
     let is_free = |name: &str| Ok(turn.file(&file_name(name))?.try_take()?);
     let reserved = queue::reservations(&ahead, is_free)?;
 
@@ -173,19 +203,13 @@ fn try_acquire(
     }
 
     if taken.len() >= demand.least {
-        *ticket = None;
         taken.truncate(demand.most);
         let holder = Holder::this_process();
         for leased in &taken {
             leased.file.write_note(&holder)?;
             leased.file.0.lock_shared()?;
         }
-        return Ok(Ok(Lease { gpus: taken }));
-    }
-    if ticket.is_none() {
-        let (candidates, Demand { least, most }) = (pool.iter().map(name_of).collect(), demand);
-        *ticket =
-            Some(Ticket::take(turn, Waiter { place: 0, holder: Holder::this_process(), candidates, least, most })?);
+        return Ok(Ok(taken));
     }
     let clauses = obstacles.iter().map(|(obstacle, indices)| match &indices[..] {
         [one] => format!("GPU {one} is {obstacle}"),

@@ -25,7 +25,7 @@ pub struct Attempt {
     /// The value of [`MARK`].
     pub mark: String,
     /// Positions in the lease.
-    gpus: Vec<usize>,
+    pub gpus: Vec<usize>,
     started: f64,
     clock: Instant,
     /// A launcher that cannot become its test says why here.
@@ -75,6 +75,9 @@ impl Session<'_> {
             }
             Some(counters) => counters.direct(job.test, job.suite, number, &mut grant)?,
             None => {}
+        }
+        for position in &allocation.gpus {
+            self.holdings[*position].hosts_fixture |= !job.test.fixtures_setup.is_empty();
         }
         let exit = ExitWatch::on(request.pid);
         // A launcher that has died meanwhile gets its verdict from ctest.
@@ -134,7 +137,7 @@ impl Session<'_> {
         let is_stuck = matches!(result.gpu_fault, Some(GpuFault::Hang | GpuFault::EccError));
         let has_hung = status == TestStatus::Timeout || (is_stuck && status.is_failure());
         for position in attempt.gpus {
-            let streak = &mut self.health[position].streak;
+            let streak = &mut self.holdings[position].streak;
             // A GPU that is due for its check stays due, whatever a test that shared it did.
             if has_hung || *streak < self.settings.health_after {
                 *streak = if has_hung { *streak + 1 } else { 0 };

@@ -19,22 +19,15 @@ use crate::settings::Settings;
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Copy, Default)]
-pub struct Health {
-    /// Hangs and timeouts in a row.
-    pub streak: u32,
-    pub is_bad: bool,
-}
-
 impl Session<'_> {
     /// Checks each GPU whose streak has reached the limit. No test is running.
     pub(super) fn check_suspects(&mut self) -> Result<()> {
-        for position in 0..self.health.len() {
-            let streak = self.health[position].streak;
+        for position in 0..self.holdings.len() {
+            let streak = self.holdings[position].streak;
             if streak < self.settings.health_after {
                 continue;
             }
-            self.health[position].streak = 0;
+            self.holdings[position].streak = 0;
             let gpu = &self.lease.gpus[position].gpu;
             let subject = format!(
                 "GPU {} ({}) had {streak} hangs or timeouts in a row",
@@ -50,7 +43,7 @@ impl Session<'_> {
                     _ if self.signals.interruption().is_some() => return Ok(()),
                     None => News::Note(format!("{subject}, but `{command}` finds it sound")),
                     Some(complaint) => {
-                        self.health[position].is_bad = true;
+                        self.holdings[position].is_bad = true;
                         let message = format!("{subject}, and `{command}` {complaint}; it gets no more tests");
                         News::Finding(Finding::warning("gpu-unhealthy", message))
                     }

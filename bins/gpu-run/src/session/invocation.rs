@@ -52,7 +52,7 @@ impl Session<'_> {
         match job.need {
             GpuCount::Exactly(gpus @ (0 | 1)) => Share { gpus, slots: 1 },
             GpuCount::Exactly(gpus) => Share { gpus, slots: self.settings.slots_per_gpu },
-            GpuCount::All => Share { gpus: self.sound_gpus().len().max(1), slots: self.settings.slots_per_gpu },
+            GpuCount::All => Share { gpus: self.usable_gpus().len().max(1), slots: self.settings.slots_per_gpu },
         }
     }
 
@@ -74,7 +74,7 @@ impl Session<'_> {
         let mut resource_file = self.invocation.named_resources.clone();
         if has_resources {
             let (project, tests) = (self.invocation.project_resources.as_ref(), jobs.iter().map(|job| job.test));
-            let text = resources::specification(&self.sound_gpus(), self.settings.slots_per_gpu, project, tests);
+            let text = resources::specification(&self.usable_gpus(), self.settings.slots_per_gpu, project, tests);
             files::write(resource_file.insert(folder.join("resources.json")), text)?;
         }
         let (reader, writer) = io::pipe()?;
@@ -94,7 +94,7 @@ impl Session<'_> {
 
     /// With room to spare, ctest would try every waiting test for a GPU whenever one ends.
     fn parallel_level(&self, jobs: &[&Job]) -> usize {
-        let slots = self.sound_gpus().len() * self.settings.slots_per_gpu;
+        let slots = self.usable_gpus().len() * self.settings.slots_per_gpu;
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let live = || jobs.iter().filter(|job| !job.test.disabled);
         let processors = |job: &Job| job.test.property("PROCESSORS").and_then(Value::as_u64).unwrap_or(1) as usize;

@@ -5,6 +5,7 @@
 
 mod attempt;
 mod health;
+mod holding;
 mod invocation;
 mod job;
 mod log;
@@ -15,7 +16,7 @@ mod transcript;
 use std::os::fd::AsFd;
 use std::sync::atomic::AtomicUsize;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use lib_common::config::GpuCount;
@@ -24,7 +25,7 @@ use lib_common::text::counted;
 use lib_common::{Stage, Status};
 use nix::libc::SIGTERM;
 
-use self::health::Health;
+use self::holding::Holding;
 use self::invocation::Invocation;
 use self::job::Job;
 use self::reporter::{News, Outbox};
@@ -32,7 +33,7 @@ use crate::counters::Counters;
 use crate::ctest_args::CtestArgs;
 use crate::devices::{Pool, joined};
 use crate::history::{History, Outcome};
-use crate::lease::Lease;
+use crate::lease::{Demand, Lease};
 use crate::output::RunFolder;
 use crate::plan::Plan;
 use crate::process::{Signals, Supervised, Supervisor, await_input};
@@ -49,7 +50,7 @@ struct Session<'a> {
     /// The most GPUs that this run could have had.
     ceiling: usize,
     plan: &'a Plan,
-    lease: &'a Lease,
+    lease: Lease,
     folder: &'a RunFolder,
     supervisor: &'a Supervisor,
     signals: &'a mut Signals,
@@ -57,7 +58,9 @@ struct Session<'a> {
     outbox: Outbox<'a>,
     jobs: Vec<Job<'a>>,
     /// One for each leased GPU.
-    health: Vec<Health>,
+    holdings: Vec<Holding>,
+    /// When it last looked for more.
+    last_look: Option<Instant>,
     counters: Option<Counters>,
     /// A fixture's server has to outlive its round, so all are swept at the end.
     keepers: Vec<Supervised>,
@@ -98,7 +101,7 @@ pub fn run(
     let invocation = Invocation::new(flags, plan)?;
     let folder = RunFolder::create(&plan.tree, settings.output_dir.as_deref(), settings.coverage.is_some())?;
     let demand = match jobs.iter().all(|job| job.test.disabled) {
-        true => crate::lease::Demand { least: 0, most: 0 },
+        true => Demand { least: 0, most: 0 },
         false => needs::of_run(settings, jobs.iter().map(|job| job.need), ceiling),
     };
     let Some(lease) = Lease::acquire(stage, settings, &pool.gpus, demand, signals)? else { return Ok(()) };
@@ -111,8 +114,6 @@ pub fn run(
     let logs = folder.logs();
     thread::scope(|scope| {
         scope.spawn(|| reporter.run(stage, expected, &logs));
-        // Others get the GPUs without waiting for the reporter.
-        let lease = lease;
         excluded.into_iter().for_each(|result| outbox.send(News::Result(result.into())));
         let mut session = Session {
             stage,
@@ -120,14 +121,15 @@ pub fn run(
             pool,
             ceiling,
             plan,
-            lease: &lease,
+            holdings: vec![Holding::default(); lease.gpus.len()],
+            last_look: None,
+            lease,
             folder: &folder,
             supervisor: &supervisor,
             signals,
             invocation,
             outbox,
             jobs,
-            health: vec![Health::default(); lease.gpus.len()],
             counters: settings.coverage.map(|grain| Counters::new(grain, folder.path(), plan.tree.dir())),
             keepers: Vec::new(),
             halt: None,
@@ -180,8 +182,10 @@ impl Session<'_> {
             }
             if self.halt.is_none() && self.signals.interruption().is_none() {
                 self.check_suspects()?;
+                self.last_look = None;
+                self.grow(0)?;
             }
-            if self.has_work() && !self.health.is_empty() && self.sound_gpus().is_empty() && !self.needs_no_gpu() {
+            if self.has_work() && !self.holdings.is_empty() && self.usable_gpus().is_empty() && !self.needs_no_gpu() {
                 let message = "every GPU of this run is unhealthy; reset or replace them";
                 self.stage.raise(Status::BAD_INPUT);
                 self.outbox.send(News::Finding(Finding::error("no-healthy-gpu", message)));
@@ -200,11 +204,6 @@ impl Session<'_> {
 
     fn needs_no_gpu(&self) -> bool {
         self.jobs.iter().all(|job| job.verdict.is_some() || job.need == GpuCount::Exactly(0))
-    }
-
-    /// Their positions in the lease.
-    fn sound_gpus(&self) -> Vec<usize> {
-        (0..self.health.len()).filter(|position| !self.health[*position].is_bad).collect()
     }
 
     /// Gives a job its verdict.

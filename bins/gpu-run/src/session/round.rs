@@ -121,7 +121,11 @@ impl Round<'_, '_> {
                 return Ok(status);
             }
             self.is_draining |= self.must_drain();
+            if !self.is_draining && !launchers.is_empty() {
+                self.is_draining = self.session.grow(self.running.len())?;
+            }
             launchers.into_iter().try_for_each(|socket| self.answer(socket))?;
+            self.give_back_spare_gpus();
             if self.is_draining && self.running.is_empty() {
                 self.ctest.kill_child();
             }
@@ -130,12 +134,23 @@ impl Round<'_, '_> {
     }
 
     fn must_drain(&self) -> bool {
-        let Session { settings, halt, health, outbox, .. } = &*self.session;
+        let Session { settings, halt, holdings, outbox, .. } = &*self.session;
         !self.members.is_empty()
             && (self.is_interrupted
                 || halt.is_some()
-                || health.iter().any(|gpu| gpu.streak >= settings.health_after)
+                || holdings.iter().any(|gpu| gpu.streak >= settings.health_after)
                 || (settings.coverage == Some(Grain::Test) && outbox.backlog() > MAX_BACKLOG))
+    }
+
+    fn give_back_spare_gpus(&mut self) {
+        let Session { jobs, settings, invocation, .. } = &*self.session;
+        let has_started = |(index, job): (usize, &job::Job)| {
+            job.verdict.is_some() || job.test.disabled || self.running.contains_key(&index)
+        };
+        if settings.retries == 0 && !invocation.repeats && jobs.iter().enumerate().rev().all(has_started) {
+            let busy: Vec<usize> = self.running.values().flat_map(|attempt| attempt.gpus.clone()).collect();
+            self.session.give_back_all_but(&busy);
+        }
     }
 
     fn job_of(&self, number: usize) -> Option<usize> {
@@ -245,11 +260,11 @@ impl Round<'_, '_> {
     /// ctest did not start it, or it was over before its launcher spoke.
     fn without_launcher(&self, index: usize, status: TestStatus, reason: Option<String>) -> TestResult {
         let job = &self.session.jobs[index];
-        let (needed, sound) = (self.session.share_of(job).gpus, self.session.sound_gpus().len());
+        let (needed, sound) = (self.session.share_of(job).gpus, self.session.usable_gpus().len());
         let reason = match status {
             TestStatus::Disabled => None,
             TestStatus::NotRun if needed > sound => {
-                let available = if self.session.health.len() > sound { sound } else { self.session.ceiling };
+                let available = if self.session.holdings.len() > sound { sound } else { self.session.ceiling };
                 Some(format!("it needs {}, and this run has {available}", counted(needed, "GPU")))
             }
             _ => Some(Vec::from_iter(self.remarks.iter().cloned()).join(" ")).filter(|it| !it.is_empty()).or(reason),
@@ -290,6 +305,10 @@ impl Round<'_, '_> {
             self.session.conclude(index, result);
             ensure!(self.is_interrupted, "ctest ended with status {status} while tests were running");
         }
+        ensure!(
+            !self.remarks.iter().any(|remark| remark.starts_with("Problem executing post-test")),
+            "a command in the project's {AFTER_TESTS} failed"
+        );
         let is_open = |index: &usize| self.session.jobs[*index].verdict.is_none() && !self.put_off.contains(index);
         if !self.is_draining && !self.is_interrupted && self.members.iter().any(is_open) {
             let remarks = Vec::from_iter(self.remarks.iter().cloned()).join("\n");
