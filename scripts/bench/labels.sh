@@ -17,8 +17,8 @@ endforeach()
 CMAKE
 cmake -S source -B build >/dev/null
 
-listing=$(seconds 7 'cd build && ctest --show-only=json-v1' --output pipe --warmup 1)
-ours=$(seconds 7 'ctest-label-verify build' --output pipe)
+listing=$(seconds 5 'cd build && ctest --show-only=json-v1' --output pipe --warmup 1)
+ours=$(seconds 5 'ctest-label-verify build' --output pipe)
 gate=$(seconds 3 "cd build && ctest -N -LE 'samples|tests' && ctest -N && ctest -N -L samples && ctest -N -L tests" --output pipe)
 
 table "Checking the labels of 10,000 tests ($(ctest --version | sed -n 1p))" Command Seconds 'Times one listing'

@@ -13,7 +13,7 @@ use crate::cli::Arguments;
 use crate::ctest_args::CtestArgs;
 use crate::history::History;
 use crate::input::Target;
-use crate::select::{self, Choice, Fate};
+use crate::select::{self, Choice, Fate, Offer};
 
 const MAX_NAMES_BYTES: u64 = 64 << 20;
 
@@ -30,7 +30,8 @@ pub struct Plan {
 impl Plan {
     pub fn make(stage: &Stage, flags: &Arguments, config: &Config, target: &Target, gpus: &[Gpu]) -> Result<Self> {
         let suites = Suites::resolve(&flags.suites, config)?;
-        let exclusions = Exclusions::load(config)?.on(&families_of(gpus));
+        let families = families_of(gpus);
+        let exclusions = Exclusions::load(config)?.on(&families);
         let tree = BuildTree::open(&target.dir, target.config.as_deref())?;
         let ctest = Ctest::find(&tree)?;
         let tests = ctest.list(&tree)?.tests;
@@ -57,7 +58,9 @@ impl Plan {
         let excluded: Vec<bool> = reasons.iter().map(Option::is_some).collect();
         add_fixtures(&tests, &allowed, &mut candidates);
 
-        let mut choice = select::choose(stage, &flags.select, config, &tree, &tests, &candidates, &excluded)?;
+        let offer =
+            Offer { tree: &tree, tests: &tests, candidates: &candidates, excluded: &excluded, families: &families };
+        let mut choice = select::choose(stage, &flags.select, config, offer)?;
         for (fate, reason) in choice.fates.iter_mut().zip(reasons) {
             match (&fate, reason) {
                 (Fate::Run { .. } | Fate::Excluded { .. }, Some(reason)) => *fate = Fate::Excluded { reason },

@@ -67,7 +67,8 @@ impl Ctest {
     }
 
     /// The numbers of the tests that ctest's own filters select, with the fixtures that it adds.
-    /// ctest only complains of a bad regex, so check those with [`super::Pattern`] first.
+    /// ctest only complains of a bad regex, so check those with [`super::Pattern`] first. Give
+    /// `-E` only along with `-R`: alone, it drops tests before ctest numbers them.
     pub fn numbers_selected_by<S: AsRef<OsStr>>(&self, tree: &BuildTree, filters: &[S]) -> Result<Vec<usize>> {
         let arguments = ["-N".into()].into_iter().chain(filters.iter().map(|word| word.as_ref().to_owned()));
         let output = self.show(tree, arguments.collect())?;

@@ -1,15 +1,17 @@
 //! Why each test has to run for a change. Whatever the base cannot vouch for runs.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use lib_common::Stage;
 use lib_common::config::Config;
-use lib_common::ctest::{BuildTree, ListedTest, Pattern};
+use lib_common::ctest::{ListedTest, Pattern};
 use lib_common::diff::{Diff, Project};
 use lib_common::records::Finding;
 
+use super::Offer;
 use super::base::Base;
 use super::graph::Graph;
 use super::impact::{Assessor, Impact};
@@ -23,12 +25,12 @@ const CMAKE_LAUNCHERS: [&str; 3] = ["chdir", "env", "time"];
 pub fn reasons(
     stage: &Stage,
     config: &Config,
-    tree: &BuildTree,
+    offer: Offer,
     base: &Base,
     change: &Path,
-    tests: &[ListedTest],
     graph: &Graph,
 ) -> Result<Vec<Option<String>>> {
+    let Offer { tree, tests, families, .. } = offer;
     let in_config = || format!("{}: [affected]", config.file.clone().unwrap_or_default().display());
     let rules = PathRules::new(&config.affected).with_context(in_config)?;
     let always = config.affected.always_run.0.iter().map(|pattern| Pattern::new(pattern));
@@ -37,7 +39,7 @@ pub fn reasons(
     let root = base.root_for(&tree.source_dir().map_or_else(std::env::current_dir, |dir| Ok(dir.to_owned()))?);
     let everything = |why: &str| vec![Some(format!("every test runs: {why}")); tests.len()];
     let diff = load_diff(change, &root, base)?;
-    if let Some(finding) = mismatch(base, &diff, change) {
+    if let Some(finding) = mismatch(base, &diff, change).or_else(|| other_family(base, families)) {
         let reasons = everything(&finding.message);
         stage.report(Finding { message: format!("every test runs: {}", finding.message), ..finding });
         return Ok(reasons);
@@ -55,7 +57,7 @@ pub fn reasons(
         }
     }
 
-    let changed: Vec<(&str, PathBuf)> = diff.files.iter().map(|file| (file.path(), root.join(file.path()))).collect();
+    let changed = ChangedFiles::new(&diff, &root);
     let with_data = base.tests_with_data();
     let mut name_counts: HashMap<&str, usize> = HashMap::new();
     tests.iter().for_each(|test| *name_counts.entry(&test.name).or_default() += 1);
@@ -69,12 +71,12 @@ pub fn reasons(
         };
         let is_forced = always.iter().any(|pattern| pattern.is_match(&test.name));
         (reached.get(&*test.name).cloned())
-            .or_else(|| named_file(test, &changed).map(|path| format!("it is given {path}, which changed")))
+            .or_else(|| changed.named_by(test).map(|path| format!("it is given {path}, which changed")))
             .or_else(|| doubt.or(is_forced.then_some("it is in affected.always-run")).map(str::to_owned))
     };
     let mut reasons: Vec<Option<String>> = tests.iter().map(own_reason).collect();
 
-    let may_differ = |test: &ListedTest| !only_handles_files(test) || named_file(test, &changed).is_some();
+    let may_differ = |test: &ListedTest| !only_handles_files(test) || changed.named_by(test).is_some();
     let dependents = graph.dependents();
     spread(&mut reasons, tests, may_differ, |test| dependents[test].clone(), "it builds on");
     spread(&mut reasons, tests, |_| true, |test| graph.needs(test).collect(), "it is needed by");
@@ -121,20 +123,42 @@ fn mismatch(base: &Base, diff: &Diff, change: &Path) -> Option<Finding> {
     Some(Finding::warning("base-of-other-commit", message))
 }
 
-/// A changed file that the test's command or environment mentions: a script or an input.
-fn named_file<'a>(test: &ListedTest, changed: &[(&'a str, PathBuf)]) -> Option<&'a str> {
-    let required = test.list_property("REQUIRED_FILES");
-    let texts = test.command.iter().flatten().chain(&test.environment).chain(&required);
-    let words: Vec<&Path> = texts
-        .flat_map(|text| text.split([' ', '=', ':', ';', ',', '"', '\'']).chain([text.as_str()]))
-        .map(Path::new)
-        .collect();
-    let means = |word: &Path, file: &Path| {
-        word.file_name() == file.file_name()
-            && (test.working_directory.join(word).canonicalize().ok())
-                .is_none_or(|meant| file.canonicalize().is_ok_and(|file| file == meant))
-    };
-    changed.iter().find(|(_, file)| words.iter().any(|word| means(word, file))).map(|(path, _)| *path)
+/// Host code takes other paths on other hardware.
+fn other_family(base: &Base, families: &[String]) -> Option<Finding> {
+    let here = families.first().map(String::as_str);
+    if base.runs.is_empty() || base.runs.iter().any(|run| run.family.as_deref() == here) {
+        return None;
+    }
+    let [then, now] = [base.runs[0].family.as_deref(), here].map(|family| family.unwrap_or("the CPU"));
+    let message = format!("the base ran on {then}, and this run is on {now}; use a base from such a node");
+    Some(Finding::warning("base-of-other-family", message))
+}
+
+/// The changed files by their names, each with its path from the root and its real path.
+struct ChangedFiles<'a>(HashMap<&'a OsStr, Vec<(&'a str, Option<PathBuf>)>>);
+
+impl<'a> ChangedFiles<'a> {
+    fn new(diff: &'a Diff, root: &Path) -> Self {
+        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+        for path in diff.files.iter().flat_map(|file| [&file.old_path, &file.new_path]).flatten() {
+            let name = Path::new(path).file_name().unwrap_or_default();
+            by_name.entry(name).or_default().push((path.as_str(), root.join(path).canonicalize().ok()));
+        }
+        Self(by_name)
+    }
+
+    /// One that the test's command or environment mentions: a script or an input.
+    fn named_by(&self, test: &ListedTest) -> Option<&'a str> {
+        let required = test.list_property("REQUIRED_FILES");
+        let texts = test.command.iter().flatten().chain(&test.environment).chain(&required);
+        let mut words = texts.flat_map(|text| text.split([' ', '=', ':', ';', ',', '"', '\'']).chain([text.as_str()]));
+        words.find_map(|word| {
+            let namesakes = self.0.get(Path::new(word).file_name()?)?;
+            // A name that leads nowhere from here may be meant for another folder.
+            let meant = test.working_directory.join(word).canonicalize().ok();
+            namesakes.iter().find(|(_, real)| meant.is_none() || *real == meant).map(|(path, _)| *path)
+        })
+    }
 }
 
 /// Such a test has no coverage data because it runs none of the project's code, so its output stays.

@@ -68,21 +68,27 @@ pub struct Choice {
     pub shard: Option<Shard>,
     pub partial: bool,
     pub seconds_saved: Option<f64>,
+    /// There are tests to run, though other shards may have them all or the change affect none.
+    pub may_be_empty: bool,
     /// The times in the base, by name.
     pub seconds: HashMap<String, f64>,
 }
 
-/// `candidates` pass ctest's filters. `excluded` are this node's family's, and leave the split
-/// alone, because every node has to arrive at the same one.
-pub fn choose(
-    stage: &Stage,
-    args: &SelectArgs,
-    config: &Config,
-    tree: &BuildTree,
-    tests: &[ListedTest],
-    candidates: &[bool],
-    excluded: &[bool],
-) -> Result<Choice> {
+/// What there is to choose from. The slices have one entry for each test.
+#[derive(Clone, Copy)]
+pub struct Offer<'a> {
+    pub tree: &'a BuildTree,
+    pub tests: &'a [ListedTest],
+    /// It passes ctest's filters.
+    pub candidates: &'a [bool],
+    /// This node's family leaves it out. That has no say in the split, which all nodes must share.
+    pub excluded: &'a [bool],
+    /// Those of this node's GPUs.
+    pub families: &'a [String],
+}
+
+pub fn choose(stage: &Stage, args: &SelectArgs, config: &Config, offer: Offer) -> Result<Choice> {
+    let Offer { tests, candidates, excluded, .. } = offer;
     let base = args.base.as_deref().map(|path| Base::read(path, args.affected_by.is_some())).transpose()?;
     let base = base.unwrap_or_default();
     let graph = Graph::new(tests, candidates);
@@ -90,7 +96,7 @@ pub fn choose(
     let mut choice = Choice { fates: candidates.iter().map(by_filters).collect(), ..Choice::default() };
 
     if let Some(change) = &args.affected_by {
-        let reasons = affected::reasons(stage, config, tree, &base, change, tests, &graph)?;
+        let reasons = affected::reasons(stage, config, offer, &base, change, &graph)?;
         for (index, reason) in reasons.into_iter().enumerate() {
             if candidates[index] && !tests[index].disabled {
                 choice.fates[index] = match reason {
@@ -112,7 +118,9 @@ pub fn choose(
         (choice.partial, choice.seconds_saved) = (saving.skipped > 0, Some(saving.seconds_skipped));
         stage.note(saving.note());
     }
-    Ok(Choice { seconds: base.seconds, ..choice })
+    let has_work = (0..tests.len()).any(|test| candidates[test] && !excluded[test] && !tests[test].disabled);
+    let may_be_empty = has_work && (args.shard.is_some() || args.affected_by.is_some());
+    Ok(Choice { seconds: base.seconds, may_be_empty, ..choice })
 }
 
 fn shard_note(spec: ShardSpec, fates: &[Fate], candidates: &[bool]) -> String {

@@ -80,8 +80,7 @@ pub fn run(
     let ceiling = needs::ceiling(settings, pool.gpus.len());
     let jobs = Job::all_of(plan, settings, ceiling);
     let excluded = exclusions(plan);
-    let may_be_empty = plan.choice.shard.is_some() || plan.choice.partial;
-    if !may_be_empty && jobs.iter().all(|job| job.test.disabled) {
+    if !plan.choice.may_be_empty && jobs.iter().all(|job| job.test.disabled) {
         ensure!(
             !plan.tests.is_empty(),
             "{} has no tests; was it configured with testing on?",

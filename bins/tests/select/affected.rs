@@ -1,0 +1,143 @@
+//! Which tests a change brings to run, and why.
+
+use crate::project::{ALL, affected, after_edit, edit, measured};
+use crate::{by_test, ran};
+
+#[test]
+fn a_change_runs_the_tests_that_reach_it_and_says_what_it_saved() {
+    let sandbox = measured("", "");
+    edit(&sandbox, "calc.c", "result = -1", "result = -2");
+    sandbox.ok("cmake --build build");
+    let outcome = affected(&sandbox).exits(1).says("running 1 of 8 tests for this change, which saves");
+    let statuses = by_test(&outcome.stdout, "status");
+    assert_eq!((statuses.len(), &*statuses["negative"], &*statuses["positive"]), (8, "failed", "excluded"));
+    assert_eq!(by_test(&outcome.stdout, "reason")["positive"], "the change cannot affect it");
+
+    let base = test_support::records(&sandbox.read("base.jsonl"), "result");
+    let others = base.iter().filter(|result| result["name"] != "negative");
+    let seconds: f64 = others.map(|result| result["seconds"].as_f64().unwrap()).sum();
+    let run = &outcome.records("run")[0];
+    assert_eq!(run["partial"], true);
+    assert!((run["seconds_saved"].as_f64().unwrap() - seconds).abs() < 1e-6, "{run}");
+}
+
+#[test]
+fn the_choice_is_by_line_where_that_is_safe_and_else_by_function() {
+    let sandbox = measured("", "");
+    for (file, old, new, expected, reason) in [
+        ("calc.c", "result = 1", "result = 2", &["positive"][..], "it ran calc.c:11, which changed"),
+        ("calc.c", "result = 1", "int result = 1", &["negative", "positive"], "it ran the function at calc.c:6-14"),
+        ("calc.h", "x * x", "x + x", &["square"], "it ran calc.h:5"),
+        ("calc.c", "return 41", "return 42", &[], ""),
+        ("calc.c", "int scale", "// A comment.\nint scale", &[], ""),
+    ] {
+        let stream = after_edit(&sandbox, file, old, new).exits(0).stdout;
+        assert_eq!(ran(&stream), expected, "{new}");
+        assert!(expected.iter().all(|name| by_test(&stream, "reason")[*name].starts_with(reason)), "{stream}");
+    }
+}
+
+#[test]
+fn fixtures_and_depends_are_followed_both_ways() {
+    let sandbox = measured("set_tests_properties(square PROPERTIES DEPENDS add)", "");
+    let reader = after_edit(&sandbox, "main.c", "'a'", "97").exits(0).stdout;
+    assert_eq!(ran(&reader), ["read", "remove", "write"]);
+    assert_eq!(by_test(&reader, "reason")["write"], "it is needed by `read`, which runs");
+
+    let writer = after_edit(&sandbox, "main.c", "abc", "xyz").exits(0).stdout;
+    assert_eq!(ran(&writer), ["read", "remove", "size", "write"]);
+    assert_eq!(by_test(&writer, "reason")["read"], "it builds on `write`, which runs");
+
+    assert_eq!(ran(&after_edit(&sandbox, "calc.h", "x * x", "x + x").stdout), ["add", "square"]);
+    assert_eq!(ran(&after_edit(&sandbox, "calc.c", "a + b", "b + a").stdout), ["add", "square"]);
+}
+
+#[test]
+fn what_the_base_cannot_vouch_for_runs_everything() {
+    let sandbox = measured("", "");
+    for (file, old, new, why) in [
+        ("calc.h", "OFFSET 0", "OFFSET 1", "calc.h changed outside a function body near line 1"),
+        ("calc.c", "scale = 1", "scale = 2", "calc.c changed outside a function body near line 2"),
+        ("CMakeLists.txt", "t(add)", "t(add COST 1)", "CMakeLists.txt is part of the build system"),
+        ("docs/guide.md", "Guide", "Manual", "add it to affected.harmless"),
+        ("other.c", "return 0", "return 1", "other.c has no measured line"),
+    ] {
+        let outcome = after_edit(&sandbox, file, old, new).exits(0).says(why);
+        assert_eq!(ran(&outcome.stdout), ALL);
+        assert_eq!(outcome.records("run")[0]["partial"], false);
+        assert!(by_test(&outcome.stdout, "reason")["add"].contains(why));
+    }
+    for change in ["mv calc.c sum.c", "rm -q calc.c"] {
+        sandbox.ok(&format!("git -C src reset -q --hard && git -C src {change}"));
+        assert_eq!(ran(&affected(&sandbox).says("added, removed, renamed").stdout), ALL);
+    }
+}
+
+#[test]
+fn new_failed_and_unmeasured_tests_always_run() {
+    let more = r#"t(broken)
+t(silent FIXTURES_SETUP quiet)
+t(listener FIXTURES_REQUIRED quiet)
+t(off DISABLED ON)
+add_test(NAME folder COMMAND ${CMAKE_COMMAND} -E make_directory out)
+set_tests_properties(folder PROPERTIES FIXTURES_SETUP folder)
+t(user FIXTURES_REQUIRED folder)"#;
+    let sandbox = measured(more, "");
+    sandbox.ok("echo 'add_test(fresh true)' >>build/CTestTestfile.cmake");
+    let stream = after_edit(&sandbox, "calc.c", "return 41", "return 42").exits(1).stdout;
+    assert_eq!(ran(&stream), ["broken", "folder", "fresh", "listener", "silent"]);
+    let reasons = by_test(&stream, "reason");
+    assert_eq!(reasons["fresh"], "it is new since the base");
+    assert_eq!(reasons["silent"], "it left no coverage data in the base");
+    assert_eq!(by_test(&stream, "status")["off"], "disabled");
+}
+
+#[test]
+fn the_config_declares_paths_harmless_or_fatal_and_tests_that_always_run() {
+    let sandbox = measured("add_test(NAME guide COMMAND calc guide ${CMAKE_SOURCE_DIR}/docs/guide.md)", "");
+    sandbox.write(
+        "rocm-ci.toml",
+        "[affected]\nharmless = ['docs', '*.txt', '*.c']\naffects-all = 'calc.h'\nalways-run = '^pos'",
+    );
+    let stream = after_edit(&sandbox, "docs/guide.md", "Guide", "Manual").exits(0).stdout;
+    assert_eq!(ran(&stream), ["guide", "positive"]);
+    assert_eq!(by_test(&stream, "reason")["guide"], "it is given docs/guide.md, which changed");
+    assert_eq!(ran(&after_edit(&sandbox, "calc.c", "a + b", "b + a").stdout), ["add", "positive"]);
+    after_edit(&sandbox, "CMakeLists.txt", "t(add)", "t(add COST 1)").says("running 9 of 9");
+    after_edit(&sandbox, "calc.h", "x * x", "x + x").says("calc.h is in affected.affects-all");
+
+    sandbox.write("rocm-ci.toml", "[affected]\nharmless = 'a**'");
+    affected(&sandbox).exits(3).says("rocm-ci.toml: [affected]: `a**` is no glob");
+}
+
+#[test]
+fn a_partial_run_is_reported_as_such_and_fails_no_gate_even_with_no_test() {
+    let sandbox = measured("", "");
+    sandbox.write("rocm-ci.toml", "[affected]\nharmless = '*.md'");
+    for (file, old, new) in [("docs/guide.md", "Guide", "Manual"), ("calc.c", "a + b", "b + a")] {
+        edit(&sandbox, file, old, new);
+        sandbox.ok("cmake --build build");
+        sandbox.ok("gpu-run build --coverage --base base.jsonl --affected-by HEAD \
+                    | cov-merge --base base.jsonl --fail-under-line 80 | report-render --dir report");
+        assert!(sandbox.read("report/report.md").to_lowercase().contains("partial"));
+    }
+}
+
+#[test]
+fn a_header_that_is_also_compiled_without_counters_runs_everything() {
+    for generator in ["-G Ninja", "-G 'Unix Makefiles'"] {
+        let sandbox = measured("add_executable(other other.c)", generator);
+        assert_eq!(ran(&after_edit(&sandbox, "calc.h", "x * x", "x + x").stdout), ["square"], "{generator}");
+        sandbox.write("src/other.c", "#include \"calc.h\"\nint main(void) { return square(0); }\n");
+        sandbox.ok("cmake --build build && git -C src checkout other.c");
+        let outcome =
+            after_edit(&sandbox, "calc.h", "x * x", "x + x").says("other.c.o, which has no coverage counters");
+        assert_eq!(ran(&outcome.stdout), ALL);
+    }
+}
+
+#[test]
+fn an_optimized_build_is_chosen_for_by_file() {
+    let sandbox = measured("", "-DCMAKE_BUILD_TYPE=RelWithDebInfo");
+    assert_eq!(ran(&after_edit(&sandbox, "calc.c", "a + b", "b + a").stdout), ["add", "negative", "positive"]);
+}

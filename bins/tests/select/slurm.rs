@@ -1,0 +1,63 @@
+//! scripts/slurm against a real slurmctld and slurmd.
+
+use test_support::{Sandbox, records, repository};
+
+use crate::project::{ALL, built};
+use crate::{by_test, figures, ran};
+
+fn with_scripts(sandbox: Sandbox) -> Sandbox {
+    sandbox
+        .with_env("SUBMIT", repository().join("scripts/slurm/submit.sh"))
+        .with_env("CLUSTER", repository().join("bins/tests/select/cluster.sh"))
+}
+
+#[test]
+#[ignore = "needs Debian's Slurm"]
+fn a_job_array_and_its_merge_job_give_the_figures_and_the_status_of_one_run() {
+    let sandbox = with_scripts(built("t(broken)", "").with_tool("slurm"));
+    let whole = sandbox.ok("gpu-run build --coverage -E broken | cov-merge").stdout;
+    sandbox.write(
+        "jobs.sh",
+        r#"submit() { timeout 900 "$SUBMIT" --output "$@" >"$1.out" 2>&1; echo $? >"$1.status"; }
+submit 'all good' --shards 3 --report --junit=junit.xml build -E broken &
+submit failing build --coverage=test &
+submit refused --array-option --partition=none build &
+"$SUBMIT" --output lost --no-wait --array-option --hold build >merge.id
+array=$(squeue --noheader --name rocm-ci-tests --states PENDING --format '%F %r' | awk '/Held/ { print $1 }')
+scancel "${array}_2"
+scontrol release "${array}_1"
+wait
+while [[ $(squeue --noheader) ]] && ((SECONDS < 900)); do sleep 0.2; done
+scontrol show job "$(<merge.id)" >lost.job"#,
+    );
+    sandbox.ok(r#"bash "$CLUSTER" bash jobs.sh"#);
+    for (name, status) in [("all good", "0\n"), ("failing", "1\n"), ("refused", "3\n")] {
+        assert_eq!(sandbox.read(format!("{name}.status")), status, "{}", sandbox.read(format!("{name}.out")));
+    }
+
+    let merged = sandbox.read("all good/run.jsonl");
+    assert_eq!(figures(&merged), figures(&whole));
+    assert_eq!((records(&merged, "run").len(), records(&merged, "result").len()), (3, ALL.len()));
+    assert_eq!(ran(&merged), ALL);
+    assert!(sandbox.read("junit.xml").contains("negative"));
+
+    assert_eq!(by_test(&sandbox.read("failing/run.jsonl"), "status")["broken"], "failed");
+    assert!(sandbox.read("failing/report/report.md").contains("broken"));
+
+    assert!(sandbox.read("lost.job").contains("ExitCode=3:0"), "{}", sandbox.read("lost.job"));
+    assert!(sandbox.read("lost/merge.log").contains("shard-2.jsonl"));
+}
+
+#[test]
+fn wrong_options_submit_nothing() {
+    let sandbox = with_scripts(Sandbox::new());
+    for (words, status, said) in [
+        ("", 2, "usage:"),
+        ("--shards 0 .", 2, "a number from 1"),
+        ("--shards", 2, "needs a value"),
+        ("--base main.jsonl .", 2, "follow the build folder"),
+        ("gone", 3, "gone is no folder"),
+    ] {
+        sandbox.run(&format!(r#""$SUBMIT" {words}"#)).exits(status).says(said);
+    }
+}

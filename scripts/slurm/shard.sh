@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# One task of submit.sh's job array.
+#
+#   shard.sh OUTPUT_DIR SHARDS BUILD_DIR [GPU_RUN_OPTION]...
+set -euo pipefail
+
+output=$1 shards=$2 build=$3 shard=$SLURM_ARRAY_TASK_ID
+shift 3
+
+coverage=(--coverage) listing=() previous=
+for word; do
+    case $word in
+        --coverage | --coverage=*) coverage=() ;;
+        -C?* | --build-config=* | --suite=*) listing+=("$word") ;;
+    esac
+    case $previous in -C | --build-config | --suite) listing+=("$previous" "$word") ;; esac
+    previous=$word
+done
+
+rocm-detect | ctest-label-verify - "$build" "${listing[@]}" |
+    gpu-run --shard "$shard/$shards" --shared-build --output-dir "$output/shard-$shard" "${coverage[@]}" "$@" \
+        >"$output/shard-$shard.jsonl"
