@@ -15,6 +15,7 @@ mod lcov;
 pub mod logs;
 mod markdown;
 pub mod model;
+mod name_lookup;
 mod outputs;
 mod phrases;
 mod pictures;
