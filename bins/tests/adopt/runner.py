@@ -148,7 +148,9 @@ class Job:
         depth = inputs.get("fetch-depth", "1")
         self.git("init", "--quiet", "--initial-branch=main")
         self.git("remote", "add", "origin", f"file://{self.context['origin']}")
-        self.git("fetch", "--quiet", *(["--depth", depth] if depth != "0" else []), "origin", self.context["github"]["sha"])
+        self.git(
+            "fetch", "--quiet", *(["--depth", depth] if depth != "0" else []), "origin", self.context["github"]["sha"]
+        )
         self.git("checkout", "--quiet", "FETCH_HEAD")
 
     def cache_entry(self, inputs):
