@@ -65,8 +65,10 @@ fn a_failed_build_replaces_the_last_report_and_reaches_cdash() {
     sandbox.write("the source/small.c", "int main(void) { return undeclared; }\n");
     sandbox.run(r#"ci-stages.sh -S 'the source' --submit-url "$URL""#).exits(1);
     assert!(sandbox.read(".codecov/report.md").contains("build stage failed"));
-    assert_eq!(services.upload_kinds(), ["Configure.xml", "Build.xml", "Done.xml"]);
-    assert!(services.uploads()[1].1.contains("undeclared"));
+    assert_eq!(services.upload_kinds(), ["Configure.xml", "Build.xml", "Test.xml", "Done.xml"]);
+    let uploads = services.uploads();
+    assert!(uploads[1].1.contains("undeclared"));
+    assert!(uploads[2].1.contains("rocm-ci-verdict") && !uploads[2].1.contains(r#"Status="passed""#));
 }
 
 #[test]
