@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 use test_support::Sandbox;
 
-use crate::support::{Background, log, node, project, results, statuses, text, until_holds};
+use crate::support::{Background, log, node, project, results, statuses, text, until, until_holds};
 
 fn holding(sandbox: &Sandbox, name: &str, flags: &str) -> Background {
     let holder = Background::holder(sandbox, name, flags);
@@ -87,6 +87,37 @@ fn a_run_takes_on_gpus_that_become_free_and_gives_back_those_it_is_done_with() {
     sandbox.write("release", "");
     assert_eq!(run.wait(), 0);
     assert_eq!(results(&sandbox.read("run.out"))["short"]["gpus"][0].to_string(), spare.trim());
+}
+
+#[test]
+fn a_run_pauses_for_more_gpus_only_if_it_then_ends_sooner() {
+    for (long_seconds, grows) in [(1e6, false), (1e3, true)] {
+        let sandbox = node(3);
+        let mut other = holding(&sandbox, "other", "");
+        let tests = [
+            ("long", "await test -e $TOP/release", ""),
+            ("first", "await test -e $TOP/freed; sleep 1", ""),
+            ("a", "true", "DEPENDS first"),
+            ("b", "true", "DEPENDS first"),
+        ];
+        project(&sandbox, &tests);
+        let result = |(name, seconds)| json!({"type": "result", "name": name, "status": "passed", "attempts": 1, "seconds": seconds});
+        let times = [("long", long_seconds), ("first", 1.0), ("a", 1e4), ("b", 1e4)];
+        sandbox.write("base.jsonl", times.map(|time| format!("{}\n", result(time))).concat());
+        let mut run = Background::start(&sandbox, "run", "gpu-run build --base base.jsonl");
+        until_holds(&sandbox, "run.err", "using GPU 1,2");
+        until("both have started", || sandbox.ok("ls build/Testing/gpu-run/latest/logs").stdout.lines().count() == 2);
+        sandbox.write("other.release", "");
+        other.wait();
+        sandbox.write("freed", "");
+        match grows {
+            true => until_holds(&sandbox, "run.err", "also using GPU 0"),
+            false => until_holds(&sandbox, "run.out", "\"name\":\"a\""),
+        };
+        sandbox.write("release", "");
+        assert_eq!(run.wait(), 0);
+        assert_eq!(statuses(&sandbox.read("run.out")), "a=passed b=passed first=passed long=passed");
+    }
 }
 
 #[test]

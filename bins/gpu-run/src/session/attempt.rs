@@ -27,7 +27,7 @@ pub struct Attempt {
     /// Positions in the lease.
     pub gpus: Vec<usize>,
     started: f64,
-    clock: Instant,
+    pub clock: Instant,
     /// A launcher that cannot become its test says why here.
     launcher: UnixStream,
     exit: ExitWatch,

@@ -13,6 +13,7 @@ mod reporter;
 mod round;
 mod transcript;
 
+use std::collections::HashMap;
 use std::os::fd::AsFd;
 use std::sync::atomic::AtomicUsize;
 use std::thread;
@@ -182,7 +183,7 @@ impl Session<'_> {
             if self.halt.is_none() && self.signals.interruption().is_none() {
                 self.check_suspects()?;
                 self.last_look = None;
-                self.grow(0)?;
+                self.grow(&HashMap::new())?;
             }
             if self.has_work() && !self.holdings.is_empty() && self.usable_gpus().is_empty() && !self.needs_no_gpu() {
                 let message = "every GPU of this run is unhealthy; reset or replace them";

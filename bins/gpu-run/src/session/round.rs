@@ -122,7 +122,7 @@ impl Round<'_, '_> {
             }
             self.is_draining |= self.must_drain();
             if !self.is_draining && !launchers.is_empty() {
-                self.is_draining = self.session.grow(self.running.len())?;
+                self.is_draining = self.session.grow(&self.running)?;
             }
             launchers.into_iter().try_for_each(|socket| self.answer(socket))?;
             self.give_back_spare_gpus();
