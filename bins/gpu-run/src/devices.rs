@@ -23,7 +23,15 @@ const INDICES: &str = "ROCM_CI_GPUS";
 /// More than any node has, partitions included.
 const MAX_GPUS: u32 = 1024;
 /// What discovery says when GPUs are there that it cannot even list.
-const SIGNS_OF_GPUS: &[&str] = &["nvidia-smi-failed", "topology-unreadable", "topology-garbled", "device-hung"];
+const SIGNS_OF_GPUS: &[&str] = &[
+    "gpu-without-driver",
+    "device-permission",
+    "device-error",
+    "nvidia-smi-failed",
+    "topology-unreadable",
+    "topology-garbled",
+    "device-hung",
+];
 
 pub struct Pool {
     /// In the order of the inherited masks. Empty for a run on the CPU.

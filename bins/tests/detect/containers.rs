@@ -60,3 +60,22 @@ fn a_failing_driver_costs_every_gpu() {
         assert_eq!(outcome.finding_codes(), ["device-error"]);
     }
 }
+
+#[test]
+fn cards_that_no_driver_has_taken_on_are_named_and_are_no_cpu_node() {
+    let sandbox = with_gpus(0);
+    let add = |address: &str, vendor: &str, class: &str| {
+        sandbox.write(format!("node/sys/bus/pci/devices/{address}/vendor"), format!("{vendor}\n"));
+        sandbox.write(format!("node/sys/bus/pci/devices/{address}/class"), format!("{class}\n"));
+    };
+    add("0000:01:00.0", "0x1002", "0x030000");
+    add("0000:02:00.0", "0x8086", "0x120000");
+    assert!(sandbox.ok("rocm-detect").finding_codes().is_empty());
+    add("0000:05:00.0", "0x1002", "0x120000");
+    add("0000:06:00.0", "0x1002", "0x038000");
+    for change in ["true", "rm -r node/sys/class"] {
+        let outcome = sandbox.ok(&format!("{change}; rocm-detect")).says("2 AMD GPUs (0000:05:00.0, 0000:06:00.0)");
+        assert_eq!(outcome.finding_codes(), ["gpu-without-driver"]);
+        sandbox.run("gpu-run -- true").exits(3).says("none of them can be opened");
+    }
+}

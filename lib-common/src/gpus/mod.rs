@@ -7,6 +7,7 @@ mod kfd;
 mod masks;
 mod nvidia;
 mod overrides;
+mod pci;
 mod rocminfo;
 mod sysroot;
 
@@ -64,6 +65,9 @@ impl<'a> Probe<'a> {
         let mut amd = Discovery::default();
         if !kfd::read(self, &mut amd) {
             rocminfo::ask(self, &mut amd);
+        }
+        if amd.gpus.is_empty() {
+            pci::report_cards(self.sysroot, &mut amd);
         }
         self.finish_amd(&mut amd);
         let amd_is_enough = self.gfx_only && !self.prefers_nvidia();
