@@ -105,6 +105,8 @@ fn environment_sets_keep_a_child_on_its_gpus() {
         json!([set["ROCR_VISIBLE_DEVICES"], set["GCOV_PREFIX"], set["HIP_VISIBLE_DEVICES"]]),
         json!(["3", "/counters", null])
     );
+    let leased = project(&sandbox, &format!("TMPDIR=. gpu-run --gpus none -- {DETECT}"));
+    assert!(leased["environments"]["fundamental"]["ROCM_CI_LEASE"].is_string());
     let script =
         format!("eval \"$({DETECT} --env-set binary)\"; printenv ROCPROFSYS_CI_TIMEOUT ROCPROFSYS_CONFIG_FILE");
     assert_eq!(sandbox.ok(&script).stdout, "300\n\n");
