@@ -28,7 +28,7 @@ Examples:
 
 /// Run a CMake project's tests, or one command, on leased GPUs
 #[derive(Debug, clap::Parser)]
-#[command(name = "gpu-run", version, after_help = EXAMPLES, args_override_self = true)]
+#[command(name = "gpu-run", version, after_help = EXAMPLES, args_override_self = true, disable_version_flag = true)]
 pub struct Arguments {
     /// The build tree, and `-` for `gpu` and `test` records on stdin [default: -]
     #[arg(value_name = "BUILD_DIR")]
@@ -69,6 +69,11 @@ pub struct Arguments {
     /// Seconds between asking processes to end and killing them [default: 5]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub grace_period: Option<Duration>,
+
+    // It has no -V: carried over from a ctest line, that would succeed without running a test.
+    /// Print version
+    #[arg(long, action = clap::ArgAction::Version)]
+    version: (),
 
     #[command(flatten)]
     pub select: SelectArgs,

@@ -100,6 +100,10 @@ pub struct CtestArgs {
     /// Taken for the sake of habit: this is what gpu-run always does.
     #[arg(long, hide = true)]
     output_on_failure: bool,
+
+    /// Likewise.
+    #[arg(long, hide = true, value_parser = ["error"])]
+    no_tests: Option<String>,
 }
 
 /// Spells out `-LE` and its kin. The values of other options and a command are left alone.

@@ -47,7 +47,7 @@ impl Plan {
         }
         let records = target.records.as_deref().map(|records| match_records(stage, &tree, &tests, records));
         let record = |index: usize| records.as_ref().and_then(|records| records[index]);
-        let mut candidates = named_by_flags(&flags.ctest, &tests, &history)?;
+        let mut candidates = named_by_flags(stage, &flags.ctest, &tests, &history)?;
         for (index, candidate) in candidates.iter_mut().enumerate() {
             *candidate &= allowed[index] && (records.is_none() || record(index).is_some());
         }
@@ -116,10 +116,19 @@ pub fn indices_by_name<'a>(tests: impl Iterator<Item = &'a ListedTest>) -> HashM
 }
 
 /// The filters that ctest has only in its newer releases, or keeps in a folder of its own.
-fn named_by_flags(flags: &CtestArgs, tests: &[ListedTest], history: &History) -> Result<Vec<bool>> {
+fn named_by_flags(stage: &Stage, flags: &CtestArgs, tests: &[ListedTest], history: &History) -> Result<Vec<bool>> {
     let names_in = |path: &Path| -> Result<HashSet<String>> {
         let names = text::read_string(path, MAX_NAMES_BYTES)?;
-        Ok(names.lines().flat_map(|line| [line, line.trim()]).map(str::to_owned).collect())
+        let lines = || names.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
+        let known: HashSet<&str> = tests.iter().map(|test| test.name.as_str()).collect();
+        let is_unknown = |line: &&str| !known.contains(line) && !known.contains(line.trim()) && !line.starts_with('#');
+        let unknown: Vec<&str> = lines().filter(is_unknown).collect();
+        if let Some(first) = unknown.first() {
+            let count = text::counted(unknown.len(), "test");
+            let message = format!("it names {count} that this build tree does not have, such as `{first}`");
+            stage.report(Finding::warning("unknown-name", message).in_file(path));
+        }
+        Ok(lines().flat_map(|line| [line, line.trim()]).map(str::to_owned).collect())
     };
     let wanted = flags.tests_from_file.as_deref().map(names_in).transpose()?;
     let unwanted = flags.exclude_from_file.as_deref().map(names_in).transpose()?.unwrap_or_default();

@@ -57,6 +57,9 @@ fn a_saved_report_may_be_cut_off_or_something_else() {
     let sandbox = with_programs(with_gpus(2), "", "");
     let cut = sandbox.ok("head -n 9 rocminfo.txt >cut.txt; rocm-detect --rocminfo cut.txt").says("cut off");
     assert_eq!(column(&cut, "gfx"), json!(["gfx1100"]));
+    sandbox.write("pasted.txt", ROCMINFO.replace(' ', "\u{a0}").replace('\n', "\r"));
+    let gpus_in = |file: &str| sandbox.ok(&format!("rocm-detect --rocminfo {file}")).records("gpu");
+    assert_eq!(gpus_in("pasted.txt"), gpus_in("rocminfo.txt"));
     sandbox.run("rocm-detect --rocminfo nvidia-smi.txt").exits(3).says("nvidia-smi.txt is not an output of rocminfo");
 }
 

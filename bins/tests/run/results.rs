@@ -47,6 +47,14 @@ fn each_test_has_a_log_and_a_failure_shows_its_end() {
 }
 
 #[test]
+fn colours_stay_in_the_log_and_out_of_its_tail() {
+    let sandbox = node(1);
+    project(&sandbox, &[("a", r"printf '\033[1;31mwrong\033[0m sum'; false", "")]);
+    let stream = sandbox.run("gpu-run build").exits(1).says("| wrong sum").stdout;
+    assert_eq!(log(&stream, "a"), "\x1b[1;31mwrong\x1b[0m sum");
+}
+
+#[test]
 fn a_pass_on_a_retry_is_flaky_and_what_depends_on_it_waits() {
     let sandbox = node(2);
     project(

@@ -54,7 +54,9 @@ fn empty_filters_are_none_and_bad_ones_are_refused() {
     sandbox.run("gpu-run build -LE '('").exits(2).says("-LE");
     sandbox.run("gpu-run build --ctest-arg=-Ralpha").exits(2).says("give it to gpu-run itself");
     sandbox.run("gpu-run build --ctest-arg --output-junit").exits(2).says("report-render --junit");
-    sandbox.ok("gpu-run build --ctest-arg=--schedule-random --timeout 600");
+    sandbox.ok("gpu-run build --ctest-arg=--schedule-random --timeout 600 --no-tests=error");
+    sandbox.run("gpu-run build -V").exits(2);
+    assert!(sandbox.ok("gpu-run --version").stdout.starts_with("gpu-run "));
 }
 
 #[test]
@@ -63,6 +65,9 @@ fn tests_can_be_named_in_a_file_or_be_those_that_failed() {
     sandbox.write("names", "\u{feff}beta\r\n\r\ngamma \r\n");
     assert_eq!(names(&sandbox.ok("gpu-run build --tests-from-file names").stdout), "beta cleanup gamma setup");
     assert_eq!(names(&sandbox.ok("gpu-run build --exclude-from-file names").stdout), "alpha cleanup setup");
+    sandbox.write("renamed", "# slow ones\rbeta\rgama\r");
+    let outcome = sandbox.ok("gpu-run build --tests-from-file renamed").says("names 1 test that").says("`gama`");
+    assert_eq!(outcome.finding_codes(), ["unknown-name"]);
     project(&sandbox, &[("good", "true", ""), ("mended", "! mkdir tried", "")]);
     sandbox.run("gpu-run build").exits(1);
     assert_eq!(statuses(&sandbox.ok("gpu-run build --rerun-failed").stdout), "mended=passed");

@@ -40,7 +40,8 @@ fn first_line(text: &str) -> String {
 
 /// `None` if the text is neither a report nor one of `rocminfo`'s complaints.
 pub(super) fn parse(text: &str) -> Option<Discovery> {
-    let text = console::strip_ansi_codes(text);
+    // A report may have been copied from a web page or a terminal.
+    let text = console::strip_ansi_codes(text).replace('\u{a0}', " ").replace('\r', "\n");
     let mut agents: Vec<Agent> = Vec::new();
     for line in text.lines().map(str::trim) {
         if line.strip_prefix("Agent ").is_some_and(|number| number.trim().parse::<u32>().is_ok()) {

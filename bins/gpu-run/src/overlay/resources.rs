@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use lib_common::ctest::{BuildTree, ListedTest};
 use lib_common::text;
 use regex::Regex;
@@ -51,7 +51,21 @@ pub fn of_project(tree: &BuildTree, named: Option<&Path>) -> Result<Option<Map<S
     let strict = without(r#"("(?:[^"\\]|\\.)*")|,\s*([\]}])"#, &strict)?;
     let fault = || format!("{} is no CTest resource file", path.display());
     let document: Value = serde_json::from_str(&strict).with_context(fault)?;
-    Ok(Some(document["local"][0].as_object().with_context(fault)?.clone()))
+    let kinds = document["local"][0].as_object().with_context(|| format!("{}: it has no `local` list", fault()))?;
+    // ctest would blame the copy that it is given.
+    for (kind, resources) in kinds {
+        for resource in resources.as_array().into_iter().flatten() {
+            let rule = "needs an `id` of a-z, 0-9 and _ in quotes, and `slots` is a whole number";
+            ensure!(is_resource(resource), "{}: {resource} in `{kind}` {rule}", fault());
+        }
+    }
+    Ok(Some(kinds.clone()))
+}
+
+fn is_resource(resource: &Value) -> bool {
+    let is_id = |id: &str| !id.is_empty() && id.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+    let is_count = |slots: &Value| slots.is_null() || slots.as_f64().is_some_and(|it| it >= 0.0 && it.fract() == 0.0);
+    resource["id"].as_str().is_some_and(is_id) && is_count(&resource["slots"])
 }
 
 /// The resource file in which the GPUs at `positions` of the lease have `slots` each.

@@ -62,6 +62,7 @@ impl Log {
 
     pub fn tail(&self) -> Option<String> {
         let text = String::from_utf8_lossy(&self.tail[self.tail.len().saturating_sub(TAIL_BYTES)..]);
+        let text = console::strip_ansi_codes(&text);
         let lines: Vec<&str> = text.trim_end().lines().collect();
         (!lines.is_empty()).then(|| lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"))
     }
