@@ -10,6 +10,7 @@ pub mod gpus;
 pub mod process;
 pub mod ranges;
 pub mod records;
+pub mod shards;
 mod stage;
 mod status;
 pub mod stream;

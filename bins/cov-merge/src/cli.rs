@@ -38,6 +38,10 @@ pub struct Cli {
     #[arg(long, value_name = "PATH")]
     pub explain: Vec<PathBuf>,
 
+    /// Accept only some of the shards of a run, as in one step of a merge of many
+    #[arg(long)]
+    pub allow_missing_shards: bool,
+
     /// Use N threads [default: one per core]
     #[arg(long, short, value_name = "N")]
     pub jobs: Option<NonZeroU16>,

@@ -13,6 +13,7 @@ pub mod merged;
 pub mod model;
 mod paths;
 mod problems;
+mod reach;
 pub mod report;
 mod run;
 mod selection;

@@ -1,12 +1,12 @@
 //! One run of the tool: gather, fold, finish, write, judge.
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 use lib_common::config::Config;
 use lib_common::records::{ALL_SUITE, Finding, Severity};
+use lib_common::stream::Entry;
 use lib_common::{Stage, Status, diff, stream, terminal};
 
 use crate::cli::Cli;
@@ -15,6 +15,7 @@ use crate::inputs::{self, Inputs, Object, Operand, Streams};
 use crate::merged::Merged;
 use crate::paths;
 use crate::problems::Problems;
+use crate::reach::{self, Live, Pending};
 use crate::session::Session;
 use crate::settings::Settings;
 use crate::{compare, explain, fold, table};
@@ -47,20 +48,14 @@ pub fn run(cli: &Cli, stage: &Stage, config: &Config) -> Result<()> {
     let (mut inputs, mut streams) =
         (Inputs::default(), Streams::new(!settings.maps.is_empty() || !settings.explain.is_empty()));
     operands.iter().for_each(|operand| inputs.add_operand(operand, &problems));
-    let stream_is_broken = read_streams(stage, &operands, &mut inputs, &mut streams, &problems);
-    let objects = inputs.objects.pair(&problems);
-    let session = Session::start(settings, &inputs.builds(), &streams.roots(), &problems);
+    let mut live = Live::new(settings, &inputs, &problems);
+    let stream_is_broken = read_streams(stage, &operands, &mut inputs, &mut streams, &mut live, &problems);
+    let (session, objects, mut tests) = live.finish(&mut inputs, &streams);
 
     let progress = stage.progress((objects.len() + inputs.reports.len()) as u64);
-    let evidence = fold_all(&session, objects, &mut inputs, &mut streams, (cli, config), &progress);
+    let evidence = fold_all(&session, objects, &mut tests, &mut inputs, &mut streams, (cli, config), &progress);
+    let visits = tests.finish(&session, &inputs, &cli.formats, config);
     progress.finish_and_clear();
-    for folder in &streams.scratch_folders {
-        if let Err(error) = fs::remove_dir_all(folder) {
-            problems.add(
-                Finding::warning("scratch-kept", format!("cannot delete this scratch folder: {error}")).in_file(folder),
-            );
-        }
-    }
     let origin = finish::origin(&session, &streams, evidence.is_fresh);
     let reads_sources =
         evidence.is_fresh || diff::head_commit(session.root()).is_none_or(|own| origin.commit == Some(own));
@@ -71,7 +66,9 @@ pub fn run(cli: &Cli, stage: &Stage, config: &Config) -> Result<()> {
 
     warn_of_unused_settings(&session, &merged, evidence);
     report(stage, &session, &streams.findings);
+    streams.shards.judge(stage, cli.allow_missing_shards, &streams.findings);
     write(stage, &session, &merged);
+    reach::write(stage, &session, &merged, std::mem::take(&mut streams.reach), &visits);
     if !stream_is_broken {
         judge_emptiness(stage, &session, &merged, &streams, evidence);
     }
@@ -88,6 +85,7 @@ fn read_streams(
     operands: &[Operand],
     inputs: &mut Inputs,
     streams: &mut Streams,
+    live: &mut Live,
     problems: &Problems,
 ) -> bool {
     let mut is_broken = false;
@@ -95,15 +93,19 @@ fn read_streams(
         Ok(intake) => is_broken |= intake.broken,
         Err(error) => problems.add(Finding::error("unreadable-input", format!("{error:#}"))),
     };
+    let mut take = |entry: &Entry, inputs: &mut Inputs, streams: &mut Streams| {
+        streams.take(entry, inputs, problems).inspect(|_| live.take(inputs, streams))
+    };
     if let Some(operand) = operands.iter().find(|operand| operand.is_stdin()) {
         streams.start("stdin", &operand.suite);
-        note(stage.read_stdin(|entry| streams.take(entry, inputs, problems)));
+        note(stage.read_stdin(|entry| take(entry, inputs, streams)));
     }
     for (file, suite) in inputs::without_repeats(std::mem::take(&mut inputs.saved_streams)) {
         let name = paths::for_people(&file.path).display().to_string();
         streams.start(&name, &suite);
+        streams.shards.start_stream(inputs.repeated_streams.contains(&file));
         let input = file.open().with_context(|| format!("cannot read {name}"));
-        note(input.and_then(|input| stage.read(&name, input, |entry| streams.take(entry, inputs, problems))));
+        note(input.and_then(|input| stage.read(&name, input, |entry| take(entry, inputs, streams))));
     }
     streams.settle();
     is_broken
@@ -112,6 +114,7 @@ fn read_streams(
 fn fold_all(
     session: &Session,
     objects: Vec<Object>,
+    tests: &mut Pending,
     inputs: &mut Inputs,
     streams: &mut Streams,
     (cli, config): (&Cli, &Config),
@@ -120,13 +123,14 @@ fn fold_all(
     let reports = inputs::without_repeats(std::mem::take(&mut inputs.reports));
     let evidence = Evidence {
         has_notes: !objects.is_empty(),
-        has_counters: !inputs.raw.is_empty()
+        has_counters: tests.has_counters()
+            || !inputs.raw.is_empty()
             || objects.iter().flat_map(|object| object.counters.values()).any(|files| !files.is_empty()),
         is_fresh: !objects.is_empty() || !reports.is_empty() || !inputs.raw.is_empty(),
         has_figures: !reports.is_empty() || !streams.files.is_empty(),
     };
     fold::streams(session, streams);
-    fold::objects(session, objects, progress);
+    fold::objects(session, tests.fold(session, objects, progress), progress);
     fold::reports(session, &reports, &cli.formats, progress);
     fold::raw_data(session, inputs, &cli.formats, config);
     session.report_clamped();
@@ -141,13 +145,25 @@ fn load_reference(path: &Path, head: &Session, options: (&Cli, &Config)) -> Resu
     for (file, _) in std::mem::take(&mut inputs.saved_streams) {
         let name = paths::for_people(&file.path).display().to_string();
         streams.start(&name, &None);
-        stream::read_reference(&name, file.open()?, |entry| streams.take(entry, &mut inputs, &problems).map(drop))?;
+        stream::read_reference(&name, file.open()?, |entry| {
+            streams.take(entry, &mut inputs, &problems)?;
+            streams.arrival.take().inspect(|it| inputs.add_run_data(&it.data, &it.suite, &problems));
+            Ok(())
+        })?;
     }
     streams.settle();
     let objects = inputs.objects.pair(&problems);
     let settings = Settings { explain: Vec::new(), strict_counts: false, ..head.settings.clone() };
     let session = Session::at(head.sources.root.clone(), settings, &problems);
-    let evidence = fold_all(&session, objects, &mut inputs, &mut streams, options, &ProgressBar::hidden());
+    let evidence = fold_all(
+        &session,
+        objects,
+        &mut Pending::default(),
+        &mut inputs,
+        &mut streams,
+        options,
+        &ProgressBar::hidden(),
+    );
     if let Some(error) = problems.take().into_iter().find(|finding| finding.severity == Severity::Error) {
         bail!("{}{}", error.place().map(|place| format!("{place}: ")).unwrap_or_default(), error.message);
     }

@@ -3,7 +3,7 @@
 mod objects;
 mod reports;
 
-pub use objects::objects;
+pub use objects::{LoadedNotes, objects};
 pub use reports::{raw_data, reports};
 
 use crate::explain;

@@ -23,19 +23,7 @@ pub fn objects(session: &Session, mut objects: Vec<Object>, progress: &ProgressB
         let (mut loaded, mut counters, mut counts) = <(LoadedNotes, Counters, Counts)>::default();
         while let Some(object) = objects.get(next.fetch_add(1, Ordering::Relaxed)) {
             if loaded.load(session, &object.notes) {
-                for (suite, files) in &object.counters {
-                    let bucket = Bucket::of(suite.as_deref());
-                    for file in files {
-                        loaded.read_counters(session, file, &mut counters);
-                        counts.solve(&loaded.notes, &counters);
-                        loaded.add(session, &counts, &bucket, &file.path);
-                    }
-                    if files.is_empty() {
-                        counters.clear();
-                        counts.solve(&loaded.notes, &counters);
-                        loaded.add(session, &counts, &bucket, &object.notes.path);
-                    }
-                }
+                loaded.add_object(session, object, &mut counters, &mut counts);
             }
             progress.inc(1);
         }
@@ -48,6 +36,7 @@ pub struct LoadedNotes {
     pub notes: Notes,
     /// By the `id` of each of the notes' files.
     pub sources: Vec<Arc<Source>>,
+    keeps_excluded: bool,
 }
 
 fn report(session: &Session, file: &InputFile, fault: Fault) {
@@ -55,12 +44,38 @@ fn report(session: &Session, file: &InputFile, fault: Fault) {
 }
 
 impl LoadedNotes {
+    /// Notes that also hold the lines of the sources that the selection leaves out, which `add` passes over.
+    pub fn with_excluded_sources() -> Self {
+        Self { keeps_excluded: true, ..Self::default() }
+    }
+
     /// A fault is reported, and gives `false`.
     pub fn load(&mut self, session: &Session, file: &InputFile) -> bool {
+        self.read(session, file).map_err(|fault| report(session, file, fault)).is_ok()
+    }
+
+    pub fn read(&mut self, session: &Session, file: &InputFile) -> Result<(), Fault> {
         self.sources.clear();
-        let mut scope = Resolver { session, notes: &file.path, sources: &mut self.sources };
-        let read = file.open().map_err(Fault::from).and_then(|mut input| self.notes.read(&mut input, &mut scope));
-        read.map_err(|fault| report(session, file, fault)).is_ok()
+        let keeps_excluded = self.keeps_excluded;
+        let mut scope = Resolver { session, notes: &file.path, sources: &mut self.sources, keeps_excluded };
+        self.notes.read(&mut file.open()?, &mut scope)
+    }
+
+    /// `counters` and `counts` only lend their memory.
+    pub fn add_object(&self, session: &Session, object: &Object, counters: &mut Counters, counts: &mut Counts) {
+        for (suite, files) in &object.counters {
+            let bucket = Bucket::of(suite.as_deref());
+            for file in files {
+                self.read_counters(session, file, counters);
+                counts.solve(&self.notes, counters);
+                self.add(session, counts, &bucket, &file.path);
+            }
+            if files.is_empty() {
+                counters.clear();
+                counts.solve(&self.notes, counters);
+                self.add(session, counts, &bucket, &object.notes.path);
+            }
+        }
     }
 
     /// A fault is reported and leaves zeros: leaving the object out would raise the total.
@@ -78,6 +93,9 @@ impl LoadedNotes {
         let notes = &self.notes;
         for file in notes.files() {
             let source = &self.sources[file.id() as usize];
+            if source.rejection.is_some() {
+                continue;
+            }
             let usable = |line: u32, count: i64| {
                 u64::try_from(count).unwrap_or_else(|_| {
                     session.note_clamped(source, line);
@@ -110,6 +128,7 @@ struct Resolver<'a> {
     session: &'a Session<'a>,
     notes: &'a Path,
     sources: &'a mut Vec<Arc<Source>>,
+    keeps_excluded: bool,
 }
 
 impl Scope for Resolver<'_> {
@@ -119,7 +138,9 @@ impl Scope for Resolver<'_> {
             if source.is_explained {
                 explain::note_mention(&source, self.notes);
             }
-            return None;
+            if source.is_foreign || !self.keeps_excluded {
+                return None;
+            }
         }
         source.is_compiled.store(true, Ordering::Relaxed);
         let id = self.sources.iter().position(|known| Arc::ptr_eq(known, &source)).unwrap_or_else(|| {

@@ -41,7 +41,7 @@ pub fn raw_data(session: &Session, inputs: &Inputs, args: &FormatArgs, config: &
             raw.files.iter().filter(|file| suite.is_some() || !in_a_suite(file)).cloned().collect();
         let build_dirs: Vec<PathBuf> = raw.build_dirs.union(&inputs.plain_folders).cloned().collect();
         if !files.is_empty() {
-            let data = RawData { files: &files, build_dirs: &build_dirs, root: session.root() };
+            let data = RawData { files: &files, build_dirs: &build_dirs, root: session.root(), only_what_ran: false };
             for (name, report) in formats::read_raw_data(&data, args, config) {
                 add(session, &name, suite, report);
             }

@@ -52,6 +52,8 @@ pub struct RawData<'a> {
     /// Folders in which the programs that wrote them may be.
     pub build_dirs: &'a [PathBuf],
     pub root: &'a Path,
+    /// Programs that wrote none of the files need not be reported at 0%.
+    pub only_what_ran: bool,
 }
 
 /// A report or the reason that there is none, under the name that messages call it by.

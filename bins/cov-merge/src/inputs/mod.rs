@@ -63,6 +63,13 @@ pub struct RawFiles {
     pub build_dirs: BTreeSet<PathBuf>,
 }
 
+/// The files in a folder that gpu-run filled.
+pub struct RunData {
+    /// Each with where it would have been written.
+    pub counters: Vec<(InputFile, Option<PathBuf>)>,
+    pub raw: Vec<PathBuf>,
+}
+
 /// Keyed by real path, so that nothing is read twice for one suite.
 #[derive(Debug, Default)]
 pub struct Inputs {
@@ -70,6 +77,7 @@ pub struct Inputs {
     pub objects: Objects,
     pub reports: BTreeSet<(InputFile, SuiteName)>,
     pub saved_streams: BTreeSet<(InputFile, SuiteName)>,
+    pub repeated_streams: BTreeSet<InputFile>,
     pub raw: BTreeMap<SuiteName, RawFiles>,
     /// The folders that were named and held no data of their own, where programs may lie.
     pub plain_folders: BTreeSet<PathBuf>,
@@ -105,7 +113,7 @@ impl Inputs {
                 self.objects.build_folders.extend(raw.build_dirs.iter().cloned());
                 raw.files.insert(file.path);
             }
-            Ok((Content::Stream, file)) => drop(self.saved_streams.insert((file, suite.clone()))),
+            Ok((Content::Stream, file)) => self.add_stream(file, suite),
             Ok((Content::Report | Content::Unknown, file)) => drop(self.reports.insert((file, suite.clone()))),
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
                 problems.bad_input("missing-input", path, "there is no such file or folder");
@@ -124,8 +132,10 @@ impl Inputs {
                 self.plain_folders.insert(folder.to_owned());
             }
             for (content, file) in documents {
-                let set = if content == Content::Stream { &mut self.saved_streams } else { &mut self.reports };
-                set.insert((file, suite.clone()));
+                match content {
+                    Content::Stream => self.add_stream(file, suite),
+                    _ => drop(self.reports.insert((file, suite.clone()))),
+                }
             }
             return;
         }
@@ -139,6 +149,11 @@ impl Inputs {
         self.add_raw(suite, raw, Build::folder_of(folder).unwrap_or(folder));
     }
 
+    fn add_stream(&mut self, file: InputFile, suite: &SuiteName) {
+        let known = self.saved_streams.replace((file, suite.clone()));
+        self.repeated_streams.extend(known.map(|(file, _)| file));
+    }
+
     fn add_raw(&mut self, suite: &SuiteName, files: Vec<PathBuf>, build_dir: &Path) {
         if !files.is_empty() {
             let raw = self.raw.entry(suite.clone()).or_default();
@@ -149,6 +164,13 @@ impl Inputs {
 
     /// A folder that gpu-run filled. Counters in the build folder itself are another run's, and are left alone.
     pub fn add_run_data(&mut self, data: &CoverageData, suite: &SuiteName, problems: &Problems) {
+        for (file, original) in self.find_run_data(data, suite, problems).counters {
+            self.objects.add_counters(file, suite, original);
+        }
+    }
+
+    /// Adds all of such a folder but its counters, which are left to the caller.
+    pub fn find_run_data(&mut self, data: &CoverageData, suite: &SuiteName, problems: &Problems) -> RunData {
         self.suites.extend(suite.clone());
         let (folder, build) = (paths::real(Path::new(&data.dir)), paths::real(Path::new(&data.build_dir)));
         if !data.build_dir.is_empty() {
@@ -156,11 +178,12 @@ impl Inputs {
         }
         let Found { counters, raw, .. } = search::folder(&folder, problems);
         let prefix = folder.join(CoverageData::GCOV_FOLDER);
-        for path in counters {
+        let with_original = |path: PathBuf| {
             let original = path.strip_prefix(&prefix).ok().map(|below| Path::new("/").join(below));
-            self.objects.add_counters(InputFile::at(path), suite, original);
-        }
-        self.add_raw(suite, raw, &build);
+            (InputFile::at(path), original)
+        };
+        self.add_raw(suite, raw.clone(), &build);
+        RunData { counters: counters.into_iter().map(with_original).collect(), raw }
     }
 
     /// Sorted.

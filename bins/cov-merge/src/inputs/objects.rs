@@ -111,6 +111,26 @@ impl Objects {
         self.counters.insert((file, suite.clone()));
     }
 
+    /// Pairs counters that are read at once. If they have no notes, that is reported.
+    pub fn notes_for(
+        &mut self,
+        file: &InputFile,
+        original: Option<PathBuf>,
+        suite: &SuiteName,
+        problems: &Problems,
+    ) -> Option<InputFile> {
+        self.originals.extend(original.map(|original| (file.path.clone(), original)));
+        let notes = self.notes_of(file, suite, problems).map(|index| self.list[index].notes.clone());
+        if notes.is_none() {
+            self.report_orphan(file, problems);
+        }
+        notes
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.list.is_empty() && self.counters.is_empty()
+    }
+
     /// Every object, with each counters file under its notes. Counters with none are reported.
     pub fn pair(&mut self, problems: &Problems) -> Vec<Object> {
         for (file, suite) in without_repeats(std::mem::take(&mut self.counters)) {

@@ -15,6 +15,7 @@ use super::{Inputs, SuiteName};
 use crate::model::FileCoverage;
 use crate::paths::{self, Bucket};
 use crate::problems::Problems;
+use crate::reach::{Arrival, Recorded, Shards};
 use crate::report::{MAX_BRANCHES_PER_LINE, MAX_LINE};
 
 /// They describe figures that this merge replaces.
@@ -41,7 +42,14 @@ pub struct Streams {
     pub lower_bounds: BTreeSet<String>,
     /// What earlier merges found, and need not be said again.
     pub findings: Vec<Finding>,
-    pub scratch_folders: Vec<PathBuf>,
+    pub reach: Recorded,
+    pub shards: Shards,
+    /// The counters of the record just read, for the caller to take.
+    pub arrival: Option<Arrival>,
+    /// A folder that is named twice counts once, and may be gone by then.
+    read_folders: BTreeSet<(String, SuiteName)>,
+    /// That of the run being read.
+    family: Option<String>,
     keeps_provenance: bool,
     name: String,
     provenance: Provenance,
@@ -59,6 +67,7 @@ impl Streams {
     pub fn start(&mut self, name: &str, suite: &SuiteName) {
         self.settle();
         (self.name, self.suite) = (name.to_owned(), suite.clone());
+        self.family = None;
         self.provenance =
             Provenance { root: PathBuf::new(), input: if self.keeps_provenance { name } else { "" }.to_owned() };
     }
@@ -88,9 +97,11 @@ impl Streams {
                 if self.keeps_provenance {
                     self.provenance.root = origin.root.clone().into();
                 }
+                self.shards.note_figures();
                 self.origins.push(origin);
             }
-            CoverageData::TYPE => return Ok(self.take_data(&entry.parse()?, inputs, problems)),
+            CoverageData::TYPE => return Ok(self.take_data(entry.parse()?, problems)),
+            kind if Recorded::TYPES.contains(&kind) => self.reach.take(entry, &self.provenance.root)?,
             kind if DERIVED.contains(&kind) => {}
             kind => {
                 match kind {
@@ -106,13 +117,20 @@ impl Streams {
     }
 
     fn take_run(&mut self, run: Run, inputs: &mut Inputs) {
+        self.shards.add_run(&run);
+        self.family.clone_from(&run.family);
         self.partial |= run.partial;
         self.may_be_empty |= run.partial || run.shard.is_some() && run.coverage.is_some();
         self.ran_without_coverage |= run.coverage.is_none();
         inputs.source_dirs.extend(run.source_dir.map(|source| (paths::real(Path::new(&run.build_dir)), source.into())));
     }
 
-    fn take_data(&mut self, data: &CoverageData, inputs: &mut Inputs, problems: &Problems) -> Flow {
+    fn take_data(&mut self, data: CoverageData, problems: &Problems) -> Flow {
+        let suite = self.suite.clone().or_else(|| data.suite.clone()).filter(|suite| suite != ALL_SUITE);
+        let key = (data.dir.clone(), suite.clone());
+        if self.read_folders.contains(&key) {
+            return Flow::Fold;
+        }
         let folders = [Path::new(&data.dir), Path::new(&data.build_dir)];
         let needed = if data.build_dir.is_empty() { &folders[..1] } else { &folders[..] };
         if let Some(missing) = needed.iter().find(|folder| !folder.is_dir()) {
@@ -120,11 +138,8 @@ impl Streams {
             problems.bad_input("missing-input", missing, message);
             return Flow::Pass;
         }
-        let suite = self.suite.clone().or_else(|| data.suite.clone()).filter(|suite| suite != ALL_SUITE);
-        inputs.add_run_data(data, &suite, problems);
-        if data.scratch && folders[0].join(CoverageData::SCRATCH_MARKER).is_file() {
-            self.scratch_folders.push(folders[0].to_owned());
-        }
+        self.read_folders.insert(key);
+        self.arrival = Some(Arrival { data, suite, family: self.family.clone() });
         Flow::Fold
     }
 

@@ -136,8 +136,11 @@ impl Collector {
                 let message = "the tests left counters that were never read; put cov-merge before report-render";
                 stage.report(Finding::warning("counters-not-read", message));
             }
-            for message in shards::faults(&report.runs) {
-                stage.fail(Status::BAD_INPUT, Finding::error("uneven-shards", message));
+            for finding in shards::findings(&report.runs) {
+                if finding.severity == lib_common::records::Severity::Error {
+                    stage.raise(Status::BAD_INPUT);
+                }
+                stage.report(finding);
             }
         }
         report.judge(stage);

@@ -46,6 +46,7 @@ pub fn read(profiles: &[&Path], data: &RawData, objects: &[PathBuf], tool_folder
     let idle = scratch.path().join("idle.proftext");
     std::fs::write(&idle, IDLE_PROFILE)?;
     let mut jobs: Vec<Job> = (programs.iter().zip(pieces).filter(|_| has_raw_profiles))
+        .filter(|(_, pieces)| !data.only_what_ran || !pieces.is_empty())
         .map(|(program, pieces)| Job { name: &program.path, programs: std::slice::from_ref(program), pieces })
         .collect();
     // What is merged already no longer says which program wrote it.

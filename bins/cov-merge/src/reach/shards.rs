@@ -1,0 +1,47 @@
+//! A merge of shards needs every one of them once, whereas a node's own merge has only its own.
+
+use lib_common::records::{Finding, Run, Severity};
+use lib_common::{Stage, Status, shards};
+
+/// The runs in the streams that were shards.
+#[derive(Debug, Default)]
+pub struct Shards {
+    runs: Vec<Run>,
+    /// How many runs came before the stream being read.
+    earlier: usize,
+    /// That stream was named more than once, though it is read once.
+    is_repeated: bool,
+    /// Some shard has been through a merge already, so this is not its node's.
+    were_merged: bool,
+}
+
+impl Shards {
+    pub fn start_stream(&mut self, is_repeated: bool) {
+        (self.earlier, self.is_repeated) = (self.runs.len(), is_repeated);
+    }
+
+    pub fn add_run(&mut self, run: &Run) {
+        if run.shard.is_some() {
+            self.runs.extend(std::iter::repeat_n(run.clone(), 1 + usize::from(self.is_repeated)));
+        }
+    }
+
+    /// A merge writes its figures after the runs that they came from.
+    pub fn note_figures(&mut self) {
+        self.were_merged |= self.runs.len() > self.earlier;
+    }
+
+    /// `earlier` are the findings in the streams.
+    pub fn judge(&self, stage: &Stage, allows_missing: bool, earlier: &[Finding]) {
+        let runs: Vec<&Run> = self.runs.iter().collect();
+        let allows_missing = allows_missing || !self.were_merged && shards::is_one_part(&runs);
+        for finding in shards::check(&runs) {
+            match finding.severity {
+                Severity::Error if allows_missing && finding.code == shards::MISSING => {}
+                Severity::Error => stage.fail(Status::BAD_INPUT, finding),
+                Severity::Warning if earlier.iter().any(|other| other.message == finding.message) => {}
+                Severity::Warning => stage.report(finding),
+            }
+        }
+    }
+}

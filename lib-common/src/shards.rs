@@ -1,0 +1,149 @@
+//! Whether some runs are all the shards of their splits.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::ranges::Ranges;
+use crate::records::{Finding, Run, Shard};
+
+pub const MISSING: &str = "missing-shard";
+pub const REPEATED: &str = "repeated-shard";
+
+/// How often each shard is there, by its index.
+type Copies = BTreeMap<u32, usize>;
+
+fn sharded<'a>(runs: &[&'a Run]) -> impl Iterator<Item = (&'a Run, &'a Shard)> {
+    runs.iter().filter_map(|run| Some((*run, run.shard.as_ref()?)))
+}
+
+/// Whether the runs are what one node makes: the same shard of each of its builds. Such a part needs no others.
+pub fn is_one_part(runs: &[&Run]) -> bool {
+    let places: BTreeSet<_> = sharded(runs).map(|(run, shard)| (shard.index, shard.count, &run.family)).collect();
+    let builds: BTreeSet<_> = sharded(runs).map(|(run, shard)| (&run.build_dir, &shard.plan)).collect();
+    let hosts: BTreeSet<_> = sharded(runs).map(|(run, _)| &run.hostname).collect();
+    places.len() <= 1 && hosts.len() <= 1 && builds.len() == sharded(runs).count()
+}
+
+/// Each GPU family has to have a whole set of shards, unless all of them together make exactly one.
+/// A set may be there several times, from other runs, as in a matrix of systems.
+pub fn check(runs: &[&Run]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut seen = BTreeSet::new();
+    let mut splits: BTreeMap<(u32, &str), BTreeMap<Option<&str>, Copies>> = BTreeMap::new();
+    for (run, Shard { index, count, plan }) in sharded(runs) {
+        if !(1..=*count).contains(index) {
+            findings.push(Finding::error("bad-record", format!("a run claims to be shard {index} of {count}")));
+        } else if seen.insert((
+            index,
+            count,
+            plan,
+            &run.family,
+            &run.hostname,
+            &run.build_dir,
+            run.started.map(f64::to_bits),
+        )) {
+            let families = splits.entry((*count, plan)).or_default();
+            *families.entry(run.family.as_deref()).or_default().entry(*index).or_default() += 1;
+        } else {
+            findings.push(repeated(*index, *count, ""));
+        }
+    }
+
+    let mut short_splits = Vec::new();
+    for (&(count, plan), families) in &splits {
+        let mut indexes: Vec<u32> = families.values().flat_map(Copies::keys).copied().collect();
+        indexes.sort_unstable();
+        let is_one_set =
+            indexes.into_iter().eq(1..=count) && families.values().flat_map(Copies::values).all(|n| *n == 1);
+        if is_one_set && families.len() > 1 {
+            let names: Vec<&str> = families.keys().map(|family| family.unwrap_or("no GPU")).collect();
+            let message = format!(
+                "the {count} shards ran on different GPU families ({}), so no family ran every test",
+                names.join(", ")
+            );
+            findings.push(Finding::warning("mixed-shards", message));
+            continue;
+        }
+        for (family, copies) in families {
+            let on = family.filter(|_| families.len() > 1).map(|family| format!(" on {family}")).unwrap_or_default();
+            let fewest = copies.values().min().copied().filter(|_| copies.len() == count as usize).unwrap_or(1);
+            let surplus = copies.iter().filter(|(_, times)| **times > fewest);
+            findings.extend(surplus.map(|(index, _)| repeated(*index, count, &on)));
+            if copies.len() < count as usize {
+                let present: Ranges = copies.keys().copied().collect();
+                short_splits.push((plan, count, format!("of {count} shards{on}, the streams hold only {present}")));
+            }
+        }
+    }
+
+    let plans: BTreeSet<_> = short_splits.iter().map(|(plan, count, _)| (*plan, *count)).collect();
+    findings.extend(short_splits.iter().map(|(plan, _, what)| match plans.len() {
+        1 => Finding::error(MISSING, format!("{what}; name the stream of every shard")),
+        _ => Finding::error(
+            MISSING,
+            format!(
+                "{what} of the plan `{plan}`, and others were split differently; \
+                 give every shard the same tests, filters, --base and N"
+            ),
+        ),
+    }));
+    findings.sort_by(|a, b| a.message.cmp(&b.message));
+    findings.dedup();
+    findings
+}
+
+fn repeated(index: u32, count: u32, on: &str) -> Finding {
+    Finding::error(
+        REPEATED,
+        format!("shard {index}/{count}{on} is there more than once; name one stream of each shard"),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each word is a run: family, plan, index, count and when it started.
+    fn runs(words: &str) -> Vec<Run> {
+        let run = |word: &str| {
+            let digit = |at: usize| u32::from(word.as_bytes()[at] - b'0');
+            let shard = Shard { index: digit(2), count: digit(3), plan: word[1..2].to_owned() };
+            let (family, started) = (Some(word[..1].to_owned()), Some(digit(4).into()));
+            Run { family, shard: Some(shard), started, ..Run::default() }
+        };
+        words.split(' ').map(run).collect()
+    }
+
+    #[test]
+    fn shards_must_make_whole_sets_in_any_order() {
+        let cases: [(&str, &[&str]); 13] = [
+            ("ap110", &[]),
+            ("ap120 ap220", &[]),
+            ("ap120 ap220 bp120 bp220", &[]),
+            ("ap120 ap220 aq120 aq220", &[]),
+            ("ap120 ap220 ap121 ap221", &[]),
+            ("ap120 bp220", &["mixed-shards"]),
+            ("ap120", &[MISSING]),
+            ("ap120 ap220 bp120", &[MISSING]),
+            ("ap120 aq220", &[MISSING, MISSING]),
+            ("ap120 ap121", &[MISSING, REPEATED]),
+            ("ap120 ap220 ap221", &[REPEATED]),
+            ("ap120 ap220 ap120 ap220", &[REPEATED, REPEATED]),
+            ("ap120 ap320", &["bad-record", MISSING]),
+        ];
+        for (words, expected) in cases {
+            let runs = runs(words);
+            let mut runs: Vec<&Run> = runs.iter().collect();
+            let findings = check(&runs);
+            assert_eq!(findings.iter().map(|it| it.code.as_str()).collect::<Vec<_>>(), expected, "{words}");
+            runs.reverse();
+            assert_eq!(check(&runs), findings, "{words}");
+        }
+    }
+
+    #[test]
+    fn one_node_runs_one_shard_of_each_build() {
+        let is_one = |words| is_one_part(&runs(words).iter().collect::<Vec<_>>());
+        assert!(is_one("ap120") && is_one("ap120 aq120"));
+        assert!(!is_one("ap120 ap121") && !is_one("ap130 ap230") && !is_one("ap120 bp120"));
+    }
+}
