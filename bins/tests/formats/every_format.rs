@@ -86,6 +86,11 @@ fn a_report_of_totals_alone_is_an_error_and_not_zero_percent() {
 }
 
 #[test]
+fn an_empty_file_is_an_error_also_beside_others() {
+    merge(&["", &sample("lcov1.info")], "").exits(3).says("report-0: it is empty");
+}
+
+#[test]
 fn a_report_of_nothing_is_said_also_beside_others() {
     for report in [
         "TN:\n",

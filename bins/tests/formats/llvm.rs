@@ -60,6 +60,16 @@ fn each_program_gets_its_own_counters_and_one_that_never_ran_counts_at_zero() {
 
 #[test]
 #[ignore = "needs Debian's clang and LLVM"]
+fn profiles_may_be_gzipped() {
+    let sandbox = project(14);
+    sandbox.ok("cd build; ./busy; llvm-profdata-14 merge *.profraw -o ../all.profdata; gzip *.profraw ../all.profdata");
+    assert_busy_ran(&sandbox.ok("cov-merge build --root ."), 1);
+    let merged = sandbox.ok("cov-merge all.profdata.gz --llvm-object build/liblibrary.so");
+    assert_eq!(merged.file("src/library.cpp")["lines"], json!([[2, 1], [3, 1], [4, 1]]));
+}
+
+#[test]
+#[ignore = "needs Debian's clang and LLVM"]
 fn programs_without_build_ids_are_told_apart_by_their_functions() {
     for release in [14, 22] {
         let sandbox = project_with(release, "-Wl,--build-id=none");
@@ -86,7 +96,7 @@ fn twins_need_a_build_id_and_are_said_to_be_ambiguous_without() {
 #[test]
 #[ignore = "needs Debian's clang and LLVM"]
 fn gpu_runs_counters_are_read_with_the_programs_of_its_build() {
-    let sandbox = project(19).with_tool("cmake");
+    let sandbox = project(19).with_tool("cmake").with_tool("toolchain-clang-19");
     sandbox.write(
         "CMakeLists.txt",
         "cmake_minimum_required(VERSION 3.16)
@@ -153,7 +163,8 @@ fn rocms_own_tools_come_first_unless_others_are_named() {
 #[ignore = "needs Debian's clang, LLVM and googletest"]
 fn a_real_project_equals_llvm_covs_own_lcov_export() {
     let source = tool("real-sources").join("src/googletest/googletest");
-    for release in [14, 22] {
+    // llvm-cov 14 lists the branches of instantiations side by side, and 22 puts a macro's on its definition.
+    for (release, plain) in [(14, "src/gtest-death-test.cc"), (22, "src/gtest-printers.cc")] {
         let sandbox = Sandbox::new().with_tool(&format!("toolchain-clang-{release}")).with_env("SOURCE", &source);
         sandbox.ok(&format!(
             "printf '#include \"%s\"\n' src/{{gtest-all,gtest_main}}.cc samples/sample6_unittest.cc >all.cc
@@ -171,8 +182,6 @@ fn a_real_project_equals_llvm_covs_own_lcov_export() {
         assert!(column(&raw, "lines") == column(&oracle, "lines"), "lines of LLVM {release}");
         assert!(column(&read("files.json"), "lines") == column(&oracle, "lines"));
         assert_eq!(raw.total("functions"), oracle.total("functions"));
-        // llvm-cov lists the branches of instantiations side by side, so only plain code compares.
-        let plain = "src/gtest-death-test.cc";
         assert!(raw.file(plain)["branches"].as_array().unwrap().len() > 20);
         assert_eq!(raw.file(plain)["branches"], oracle.file(plain)["branches"]);
         assert!(read("merged.profdata --llvm-object build").files() == raw.files());

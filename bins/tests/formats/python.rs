@@ -61,6 +61,7 @@ fn data_files_give_coverage_pys_own_totals_and_stay_unchanged() {
         assert_eq!(outcome.file("app/never.py")["lines"][0][1], 0);
         sandbox.ok("coverage combine; sed -i /fail_under/d .coveragerc");
         assert_own_totals(&sandbox, &outcome);
+        assert_eq!(sandbox.ok("gzip .coverage; cov-merge .").files(), outcome.files());
     }
 }
 

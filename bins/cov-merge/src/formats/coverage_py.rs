@@ -8,12 +8,12 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use lib_common::process;
 use lib_common::records::Finding;
+use lib_common::{process, text};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Named, cobertura, coverage_py_json, text_of};
-use crate::report::{Report, ReportFile};
+use crate::report::{MAX_INPUT_BYTES, Report, ReportFile};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 const USUAL_COMMANDS: [&str; 3] = ["coverage", "python3 -m coverage", "python3-coverage"];
@@ -111,8 +111,8 @@ impl<'a> Session<'a> {
         let copies = self.scratch.path().join("copies");
         fs::create_dir(&copies)?;
         for (number, file) in files.iter().enumerate() {
-            // Not `fs::copy`, which would keep a read-only file read-only.
-            fs::write(copies.join(format!(".coverage.{number}")), fs::read(file)?).context("cannot copy it")?;
+            let unpacked = text::read_bytes(file, MAX_INPUT_BYTES)?;
+            fs::write(copies.join(format!(".coverage.{number}")), unpacked).context("cannot copy it")?;
         }
         let said = self.run(&["combine".as_ref(), copies.as_ref()]);
         let said = said.context("it is damaged or from another release of coverage.py; run the tests again")?;

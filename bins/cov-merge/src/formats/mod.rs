@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lib_common::config::Config;
 use lib_common::records::{Finding, Tally};
-use lib_common::text::counted;
+use lib_common::text::{self, counted};
 
 use crate::report::{MAX_INPUT_BYTES, Report};
 
@@ -61,6 +61,7 @@ type Named = (PathBuf, Result<Report>);
 
 /// Whether a file that a search of a folder meets may be raw data.
 pub fn is_raw_data_name(name: &str) -> bool {
+    let name = name.strip_suffix(".gz").unwrap_or(name);
     let is_python = name == ".coverage" || (name.starts_with(".coverage.") && !name.ends_with("-journal"));
     is_python || name.ends_with(".profraw") || name.ends_with(".profdata")
 }
@@ -89,7 +90,12 @@ pub fn read_report(input: &mut dyn BufRead) -> Result<Report> {
             lcov::read(whole_text(whole)?.replace('\r', "\n").as_bytes()).map(noting_emptiness)
         }
         _ if lcov::is_report(&head) => lcov::read(whole).map(noting_emptiness),
-        _ => bail!("it is in no known coverage format"),
+        None if head.len() < HEAD_BYTES as usize => {
+            bail!("it is empty, so what should have written it failed; write it again")
+        }
+        _ => {
+            bail!("it is in no known coverage format; name counters, a stream, or a report in LCOV, Cobertura or JSON")
+        }
     }
 }
 
@@ -154,7 +160,7 @@ fn noting_emptiness(mut report: Report) -> Report {
 
 fn head_of(file: &Path) -> Result<Vec<u8>> {
     let mut head = Vec::new();
-    lib_common::files::open(file)?.take(32).read_to_end(&mut head)?;
+    text::decoded(lib_common::files::open(file)?)?.take(32).read_to_end(&mut head)?;
     Ok(head)
 }
 

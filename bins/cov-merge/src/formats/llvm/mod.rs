@@ -50,7 +50,11 @@ pub fn read(profiles: &[&Path], data: &RawData, objects: &[PathBuf], tool_folder
         .map(|(program, pieces)| Job { name: &program.path, programs: std::slice::from_ref(program), pieces })
         .collect();
     // What is merged already no longer says which program wrote it.
-    jobs.extend(merged.iter().map(|file| Job { name: file, programs: &programs, pieces: vec![Piece::whole(file)] }));
+    jobs.extend(merged.iter().map(|piece| Job {
+        name: &piece.origin,
+        programs: &programs,
+        pieces: vec![piece.clone()],
+    }));
 
     let outcomes: Vec<_> = jobs.par_iter().map(|job| job.export(&tools, &idle)).collect();
     let mut exports = Vec::new();

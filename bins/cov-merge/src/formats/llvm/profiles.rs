@@ -1,14 +1,17 @@
 //! Tells which program wrote which profile.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use lib_common::records::Finding;
+use lib_common::text;
 use memchr::memmem;
 
 use super::programs::Program;
-use crate::formats::{Named, check_size, head_of, only_finding};
+use crate::formats::{Named, check_size, only_finding};
+use crate::report::MAX_INPUT_BYTES;
 
 const RAW_MAGIC: &[u8] = b"\x81rforpl\xff";
 const MERGED_MAGIC: &[u8] = b"\xfflprofi\x81";
@@ -30,8 +33,15 @@ pub struct Piece {
 }
 
 impl Piece {
-    pub fn whole(file: &Path) -> Self {
-        Self { file: file.to_owned(), origin: file.to_owned() }
+    /// LLVM's tools take only whole, plain files, so what is packed or a part of `origin` is written to `copy`.
+    fn of(origin: &Path, bytes: &[u8], copy: PathBuf) -> Result<Self> {
+        let mut head = [0; RAW_MAGIC.len()];
+        File::open(origin)?.read_exact(&mut head)?;
+        if is_profile(&head) && origin.metadata()?.len() == bytes.len() as u64 {
+            return Ok(Self { file: origin.to_owned(), origin: origin.to_owned() });
+        }
+        fs::write(&copy, bytes).context("cannot copy it to a temporary folder")?;
+        Ok(Self { file: copy, origin: origin.to_owned() })
     }
 }
 
@@ -39,16 +49,14 @@ pub struct Sorted {
     /// For each program, what it wrote.
     pub pieces: Vec<Vec<Piece>>,
     /// The `.profdata` files.
-    pub merged: Vec<PathBuf>,
+    pub merged: Vec<Piece>,
     pub results: Vec<Named>,
 }
 
 pub fn sort(profiles: &[&Path], programs: &[Program], scratch: &Path) -> Sorted {
     let mut sorted = Sorted { pieces: vec![Vec::new(); programs.len()], merged: Vec::new(), results: Vec::new() };
     for (number, profile) in profiles.iter().enumerate() {
-        if head_of(profile).is_ok_and(|head| head.starts_with(MERGED_MAGIC)) {
-            sorted.merged.push(profile.into());
-        } else if let Err(error) = sorted.add_raw(profile, programs, &scratch.join(number.to_string())) {
+        if let Err(error) = sorted.add(profile, programs, &scratch.join(number.to_string())) {
             sorted.results.push((profile.into(), Err(error)));
         }
     }
@@ -56,20 +64,20 @@ pub fn sort(profiles: &[&Path], programs: &[Program], scratch: &Path) -> Sorted 
 }
 
 impl Sorted {
-    fn add_raw(&mut self, profile: &Path, programs: &[Program], scratch_stem: &Path) -> Result<()> {
+    fn add(&mut self, profile: &Path, programs: &[Program], scratch_stem: &Path) -> Result<()> {
         check_size(profile.metadata()?.len())?;
-        let bytes = fs::read(profile)?;
+        let bytes = text::read_bytes(profile, MAX_INPUT_BYTES)?;
+        if bytes.starts_with(MERGED_MAGIC) {
+            self.merged.push(Piece::of(profile, &bytes, scratch_stem.with_extension("profdata"))?);
+            return Ok(());
+        }
         // Without `%m` in LLVM_PROFILE_FILE, a program and its libraries write to one file in turn.
         let starts: Vec<usize> = memmem::find_iter(&bytes, RAW_MAGIC).filter(|start| start % 8 == 0).collect();
         let mut all_known = true;
         for (start, end) in starts.iter().zip(starts.iter().skip(1).chain([&bytes.len()])) {
             let part = &bytes[*start..*end];
             ensure!(part.len() >= 64, "it is cut off in its header; delete it and run the tests again");
-            let mut piece = Piece::whole(profile);
-            if starts.len() > 1 {
-                piece.file = scratch_stem.with_extension(format!("{start}.profraw"));
-                fs::write(&piece.file, part).context("cannot copy it to a temporary folder")?;
-            }
+            let piece = Piece::of(profile, part, scratch_stem.with_extension(format!("{start}.profraw")))?;
             let mut writers: Vec<usize> = (0..programs.len()).filter(|at| wrote(&programs[*at], part)).collect();
             let has_records = |at: &usize| memmem::find(part, &programs[*at].records).is_some();
             if writers.len() > 1 && writers.iter().any(has_records) {
