@@ -4,6 +4,7 @@
 #   scripts/fuzz.sh [SECONDS] [TARGET]...     SECONDS for each target (default 60); the default is all targets
 #
 # The corpus grows in bins/cov-merge/fuzz/corpus/, and a find is saved in artifacts/ beside it.
+# shellcheck disable=SC2329 # the seed_* functions are called by name
 set -euo pipefail
 shopt -s inherit_errexit
 

@@ -56,6 +56,12 @@ fn markers_hold_for_reports_and_in_sources_that_are_not_utf_8() {
 }
 
 #[test]
+fn a_lone_carriage_return_ends_a_line_as_it_does_for_the_compiler() {
+    let lines = |source: &str| compiled("a.c", source).ok("cov-merge .").line_numbers("a.c");
+    assert_eq!(lines(&MARKED.replacen('\n', "\r", 4)), lines(MARKED));
+}
+
+#[test]
 fn a_region_that_is_never_closed_excludes_nothing_and_is_named_once() {
     let sandbox = compiled("a.c", "// LCOV_EXCL_START\nint main(void) {\n  return 0;\n}\n");
     let merged = sandbox.ok("cov-merge . | cov-merge").says("a.c:1: LCOV_EXCL_START has no STOP");

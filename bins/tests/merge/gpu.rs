@@ -30,13 +30,12 @@ fn only_host_code_counts(sandbox: &Sandbox, name: &str) {
     assert_eq!(merged.line_numbers(name)[..4], [11, 12, 14, 15]);
     assert!(merged.function_names(name).iter().all(|name| !name.contains("fill") && !name.contains("square")));
     assert_eq!(sandbox.run("cov-merge build --root . | cov-merge").figures(), merged.figures());
-    let raw = sandbox.run("cov-merge build --root . --raw");
-    assert!(raw.line_numbers(name)[0] < 11 && raw.file_in("all", name).get("unmeasured").is_none());
+    assert_eq!(sandbox.run("cov-merge build --root . --raw").file_in("all", name).get("unmeasured"), None);
 }
 
 #[test]
 #[ignore = "needs Debian's clang"]
-fn the_stubs_of_clangs_hip_host_pass_are_unmeasured() {
+fn the_kernels_that_clangs_hip_host_pass_skips_are_unmeasured() {
     let sandbox = Sandbox::new().with_tool("toolchain-clang-19");
     sandbox.write("kernels.hip", KERNELS);
     let qualifiers =
@@ -53,6 +52,10 @@ fn the_stubs_of_nvccs_host_pass_are_unmeasured() {
     sandbox.write("kernels.cu", KERNELS);
     sandbox.ok("mkdir build && nvcc -ccbin g++-12 -Xcompiler --coverage -c kernels.cu -o build/kernels.o");
     only_host_code_counts(&sandbox, "kernels.cu");
+    assert!(
+        sandbox.run("cov-merge build --root . --raw").line_numbers("kernels.cu")[0] < 11,
+        "the stubs have no lines"
+    );
 }
 
 #[test]

@@ -54,6 +54,7 @@ impl Annotations {
         let Some(text) = path.is_file().then(|| text::read_bytes(path, MAX_SOURCE_BYTES).ok()).flatten() else {
             return Self { is_missing: true, ..Self::default() };
         };
+        let text = with_newlines(text);
         let lines_where = |is_on: bool, test: &dyn Fn(&[u8]) -> bool| -> Ranges {
             let lines = text.split(|byte| *byte == b'\n').zip(1..).take(if is_on { usize::MAX } else { 0 });
             lines.filter(|(line, _)| test(line.strip_suffix(b"\r").unwrap_or(line))).map(|(_, number)| number).collect()
@@ -104,6 +105,13 @@ impl Annotations {
         record.branches.retain(|(line, _)| !no_branches.contains(*line));
         record.anonymous_branches.retain(|(line, ..)| !no_branches.contains(*line));
     }
+}
+
+/// Compilers also end a line at a carriage return that stands alone.
+fn with_newlines(mut text: Vec<u8>) -> Vec<u8> {
+    let lone: Vec<usize> = memchr::memchr_iter(b'\r', &text).filter(|at| text.get(at + 1) != Some(&b'\n')).collect();
+    lone.into_iter().for_each(|at| text[at] = b'\n');
+    text
 }
 
 /// Where an input gives no end, a function lasts until the next one starts. One with no place has no lines.
