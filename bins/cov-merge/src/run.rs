@@ -64,6 +64,7 @@ pub fn run(cli: &Cli, stage: &Stage, config: &Config) -> Result<()> {
         Plan { origin, suites: &inputs.suites, lower_bounds: &streams.lower_bounds, reads_sources },
     );
 
+    inputs.warn_of_idle_folders(&problems);
     warn_of_unused_settings(&session, &merged, evidence);
     report(stage, &session, &streams.findings);
     streams.shards.judge(stage, cli.allow_missing_shards, &streams.findings);

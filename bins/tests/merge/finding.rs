@@ -46,6 +46,29 @@ fn reports_in_a_folder_count_only_if_it_has_no_counters() {
 }
 
 #[test]
+fn what_a_failed_job_left_in_a_folder_is_not_passed_over() {
+    let sandbox =
+        project(&[("reports/a.info", "SF:a.c\nDA:1,1\nend_of_record\n"), ("reports/stderr.log", "")], "mkdir none");
+    assert_eq!(sandbox.ok("cov-merge reports none").says("none: it holds no").finding_codes(), ["empty-folder"]);
+    sandbox.ok("cd reports; : >b.xml; gzip <a.info | head -c 20 >c.info.gz");
+    let merged = sandbox.run("cov-merge reports").exits(3).says("b.xml: it is empty").says("c.info.gz: ");
+    assert_eq!(merged.paths(), ["a.c"]);
+    sandbox.run("cov-merge reports/a.info <(echo SQLite format 3)").exits(3).says("from a pipe");
+}
+
+#[test]
+fn the_object_of_a_renamed_source_is_left_out_but_only_where_the_checkout_shows_it() {
+    let sandbox = Sandbox::new().with_tool("cmake");
+    cmake_project(&sandbox, "project");
+    sandbox.ok("cd project; mv src/idle.c src/new.c; sed -i s/idle.c/new.c/ CMakeLists.txt; cmake -B build; cmake --build build; build/main");
+    let merged = sandbox.ok("cov-merge project/build").says("src/idle.c is gone");
+    assert_eq!(merged.paths(), ["src/main.c", "src/new.c"]);
+    assert_eq!(merged.finding_codes(), ["leftover-object"]);
+    assert_eq!(sandbox.ok("cov-merge project/build --raw").paths().len(), 3);
+    assert_eq!(sandbox.ok("rm -r project/src; cov-merge project/build").paths().len(), 3);
+}
+
+#[test]
 fn a_link_to_a_parent_folder_is_not_followed() {
     let sandbox = choice();
     sandbox.ok("ln -s .. build/up; ln -s / build/top");

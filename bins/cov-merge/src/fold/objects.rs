@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use indicatif::ProgressBar;
+use lib_common::records::Finding;
 
 use crate::explain;
 use crate::gcov::{Counters, Counts, Fault, Notes, Scope, Wanted};
 use crate::inputs::{InputFile, Object};
-use crate::paths::{Bucket, Source};
+use crate::paths::{self, Bucket, Build, Source};
 use crate::session::Session;
 use crate::source::is_internal_function;
 
@@ -63,6 +64,11 @@ impl LoadedNotes {
 
     /// `counters` and `counts` only lend their memory.
     pub fn add_object(&self, session: &Session, object: &Object, counters: &mut Counters, counts: &mut Counts) {
+        if let Some(source) = self.removed_source(session, object) {
+            let message = format!("its source {} is gone and it never ran, so it is left out; delete it", source.path);
+            let finding = Finding::warning("leftover-object", message).in_file(paths::for_people(&object.notes.path));
+            return session.problems.add(finding);
+        }
         for (suite, files) in &object.counters {
             let bucket = Bucket::of(suite.as_deref());
             for file in files {
@@ -76,6 +82,19 @@ impl LoadedNotes {
                 self.add(session, counts, &bucket, &object.notes.path);
             }
         }
+    }
+
+    /// An incremental build keeps the objects of sources that were renamed or deleted. CMake names an object
+    /// after its source, whose absence says so only if the checkout is here and the file was not generated.
+    fn removed_source(&self, session: &Session, object: &Object) -> Option<&Arc<Source>> {
+        let is_idle = !session.settings.raw && object.counters.values().all(Vec::is_empty);
+        let name = object.notes.path.file_stem().filter(|_| is_idle)?;
+        self.sources.iter().find(|source| source.location.file_name() == Some(name)).filter(|source| {
+            !source.location.exists()
+                && source.location.parent().is_some_and(Path::is_dir)
+                && Build::folder_of(&source.location).is_none()
+                && session.root().join(Build::PROJECT_FILE).is_file()
+        })
     }
 
     /// A fault is reported and leaves zeros: leaving the object out would raise the total.

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use lib_common::ctest::Suite;
-use lib_common::records::{ALL_SUITE, CoverageData};
+use lib_common::records::{ALL_SUITE, CoverageData, Finding};
 use lib_common::{cli, usage_error};
 
 use self::file::Content;
@@ -107,6 +107,9 @@ impl Inputs {
         match InputFile::named(path).and_then(|file| Ok((file.content()?, file))) {
             Ok((Content::Gcov(Kind::Notes), file)) => self.objects.add_named_notes(file, suite),
             Ok((Content::Gcov(Kind::Counters), file)) => self.objects.add_counters(file, suite, None),
+            Ok((Content::RawData, file)) if !file.path.is_file() => {
+                problems.bad_input("unreadable-input", path, "its own tools cannot read it from a pipe; name the file");
+            }
             Ok((Content::RawData, file)) => {
                 let raw = self.raw.entry(suite.clone()).or_default();
                 raw.build_dirs.extend(Build::folder_of(&file.path).map(Path::to_owned));
@@ -184,6 +187,18 @@ impl Inputs {
         };
         self.add_raw(suite, raw.clone(), &build);
         RunData { counters: counters.into_iter().map(with_original).collect(), raw }
+    }
+
+    /// Beside other inputs, a folder that gave nothing would go unnoticed. It may hold the programs of a profile.
+    pub fn warn_of_idle_folders(&self, problems: &Problems) {
+        for folder in self
+            .plain_folders
+            .iter()
+            .filter(|folder| self.raw.is_empty() && !self.objects.build_folders.contains(*folder))
+        {
+            let finding = Finding::warning("empty-folder", "it holds no counters, reports or streams");
+            problems.add(finding.in_file(paths::for_people(folder)));
+        }
     }
 
     /// Sorted.

@@ -11,6 +11,8 @@ use crate::gcov::Kind;
 use crate::paths::Build;
 use crate::problems::Problems;
 
+const DOCUMENT_ENDINGS: [&str; 5] = [".info", ".lcov", ".xml", ".json", ".jsonl"];
+
 /// Real paths, sorted.
 #[derive(Debug, Default)]
 pub struct Found {
@@ -78,10 +80,19 @@ pub fn folder(top: &Path, problems: &Problems) -> Found {
     found
 }
 
-/// The reports and streams among some files.
+/// The reports and streams among some files. One that is named like them but is empty or unreadable is
+/// what a failed job or download leaves, and is kept for the reader to refuse.
 pub fn documents(paths: Vec<PathBuf>) -> Vec<(Content, InputFile)> {
-    let files = paths.into_iter().map(InputFile::at).filter_map(|file| Some((file.content().ok()?, file)));
-    files.filter(|(content, _)| matches!(content, Content::Report | Content::Stream)).collect()
+    let is_wreck = |file: &InputFile| {
+        let name = file.path.to_string_lossy();
+        let name = name.strip_suffix(".gz").unwrap_or(&name);
+        DOCUMENT_ENDINGS.iter().any(|ending| name.ends_with(ending)) && !file.head().is_ok_and(|head| !head.is_empty())
+    };
+    let classified = |file: InputFile| match file.content() {
+        Ok(content @ (Content::Report | Content::Stream)) => Some((content, file)),
+        _ => is_wreck(&file).then_some((Content::Unknown, file)),
+    };
+    paths.into_iter().map(InputFile::at).filter_map(classified).collect()
 }
 
 /// The `glob` crate's own walk would follow links to folders under `**`, without end if one leads upwards.

@@ -7,7 +7,6 @@ use lib_common::text;
 use super::{real, shared_tail, working_folder};
 
 const MAX_CMAKE_FILE_BYTES: u64 = 256 << 20;
-const PROJECT_FILE: &str = "CMakeLists.txt";
 
 /// A CMake build folder.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,6 +20,7 @@ pub struct Build {
 
 impl Build {
     pub const CACHE_FILE: &str = "CMakeCache.txt";
+    pub const PROJECT_FILE: &str = "CMakeLists.txt";
 
     /// The build folder that is, or holds, `path`.
     pub fn folder_of(path: &Path) -> Option<&Path> {
@@ -48,7 +48,7 @@ impl Build {
     }
 
     fn is_project_at(&self, folder: &Path) -> bool {
-        let read = |folder: &Path| text::read_string(&folder.join(PROJECT_FILE), MAX_CMAKE_FILE_BYTES).ok();
+        let read = |folder: &Path| text::read_string(&folder.join(Build::PROJECT_FILE), MAX_CMAKE_FILE_BYTES).ok();
         read(folder).is_some_and(|there| {
             let words: Vec<&str> = there
                 .split(|letter: char| !letter.is_alphanumeric() && !"_-+.".contains(letter))
@@ -70,7 +70,7 @@ fn moved_along(source: &Path, old: &Path, new: &Path) -> Option<PathBuf> {
     let levels = shared_tail(old, new) + if source.exists() { 1 } else { 2 };
     let places = old.ancestors().zip(new.ancestors()).take(levels);
     let mut candidates = places.filter_map(|(old, new)| Some(new.join(source.strip_prefix(old).ok()?)));
-    candidates.find(|folder| folder.join(PROJECT_FILE).is_file())
+    candidates.find(|folder| folder.join(Build::PROJECT_FILE).is_file())
 }
 
 #[derive(Clone, Debug)]
