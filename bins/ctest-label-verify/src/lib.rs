@@ -41,9 +41,8 @@ impl Tool for Cli {
             upstream.read(stage)?;
         }
         let families = if self.families.is_empty() { families_of(&upstream.gpus) } else { self.families.clone() };
-        let tree =
-            BuildTree::open(upstream.build_dir.as_deref().unwrap_or(Path::new(".")), upstream.config.as_deref())?;
-        let mut tests = Ctest::find(&tree)?.list(&tree)?.tests;
+        let (tree, mut tests) =
+            upstream.list().inspect_err(|error| findings::annotate(&Finding::error("fatal", format!("{error:#}"))))?;
         places::locate_discovered(&mut tests, &tree);
 
         let exclusions = policy.exclusions.on(&families);
@@ -73,6 +72,12 @@ struct Upstream {
 }
 
 impl Upstream {
+    fn list(&self) -> Result<(BuildTree, Vec<ListedTest>)> {
+        let tree = BuildTree::open(self.build_dir.as_deref().unwrap_or(Path::new(".")), self.config.as_deref())?;
+        let tests = Ctest::find(&tree)?.list(&tree)?.tests;
+        Ok((tree, tests))
+    }
+
     /// Earlier `test` records of the same build give way to the new listing, so none is there twice.
     fn read(&mut self, stage: &Stage) -> Result<()> {
         let mut listed_dir = self.build_dir.as_ref().map(|dir| dir.canonicalize().unwrap_or_else(|_| dir.clone()));

@@ -59,6 +59,10 @@ fn under_github_actions_findings_are_annotations_and_the_stream_stays_clean() {
     let outcome = sandbox.run("GITHUB_ACTIONS=true GITHUB_WORKSPACE=$PWD ctest-label-verify build").exits(1);
     assert_eq!(outcome.finding_codes(), ["unlabelled"]);
     outcome.says("\n::error file=src/CMakeLists.txt,line=10,title=unlabelled::test `bare` is in no suite");
+    sandbox
+        .run("GITHUB_ACTIONS=true ctest-label-verify src")
+        .exits(3)
+        .says("::error title=fatal::src is no build tree");
 }
 
 #[test]

@@ -74,12 +74,13 @@ fn debians_ctest_shows_every_fault() {
 #[test]
 fn labels_match_exactly_and_typos_get_a_suggestion() {
     let tests = "t(a LABELS contests)\nt(b LABELS pc-samples)\nt(c LABELS samples-tests)\nt(d LABELS Samples)
-t(e LABELS integration_tests)\nt(f LABELS \"gpu,tests\")";
+t(e LABELS integration_tests)\nt(f LABELS \"gpu,tests\")\nt(g LABELS \"tests \")";
     let outcome = project(&format!("{SOUND}{tests}")).run("ctest-label-verify build").exits(1);
-    assert_eq!(outcome.finding_codes().iter().filter(|code| *code == "unlabelled").count(), 6);
+    assert_eq!(outcome.finding_codes().iter().filter(|code| *code == "unlabelled").count(), 7);
     outcome
         .says("the label `Samples`; did you mean `samples`?")
         .says("the label `integration_tests`; did you mean `integration-tests`?")
+        .says("the label `tests `; did you mean `tests`?")
         .says("`gpu,tests` is one label; separate labels with `;`");
 }
 
@@ -92,6 +93,14 @@ t(off LABELS samples FIXTURES_REQUIRED g DISABLED ON)
 t(clean LABELS tests FIXTURES_CLEANUP g)",
     );
     assert_eq!(findings(&sandbox.ok("ctest-label-verify build")), [""; 0]);
+}
+
+#[test]
+fn a_cleanup_does_not_hide_a_typo_in_its_setup() {
+    let tests = "t(up FIXTURES_SETUP trcae)\nt(use FIXTURES_REQUIRED trace)\nt(down FIXTURES_CLEANUP trace)";
+    let outcome = project(tests).run("ctest-label-verify build --no-suites").exits(1);
+    assert_eq!(findings(&outcome), ["error missing-fixture use"]);
+    outcome.says("did you mean `trcae`?");
 }
 
 #[test]
@@ -108,7 +117,7 @@ fn a_mask_is_noticed_wherever_a_test_sets_it() {
     let tests = r#"t(modified ENVIRONMENT_MODIFICATION HIP_VISIBLE_DEVICES=set:1)
 t(similar ENVIRONMENT MY_HIP_VISIBLE_DEVICES=1)
 add_test(NAME wrapped COMMAND ${CMAKE_COMMAND} -E env CUDA_VISIBLE_DEVICES=0 true)
-add_test(NAME shell COMMAND sh -c "cd /; GPU_DEVICE_ORDINAL=0 true")"#;
+add_test(NAME shell COMMAND sh -c "cd /;(export 'GPU_DEVICE_ORDINAL=0')")"#;
     let sandbox = configure(Sandbox::new().with_tool("cmake-3.25"), tests);
     let outcome = sandbox.ok("ctest-label-verify build --no-suites --severity no-timeout=off");
     assert_eq!(findings(&outcome), ["modified", "shell", "wrapped"].map(|name| format!("warning pinned-gpu {name}")));

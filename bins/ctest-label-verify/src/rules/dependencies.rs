@@ -69,9 +69,18 @@ fn depends(tests: &[ListedTest], by_name: &HashMap<&str, usize>, unbuilt_hint: &
 }
 
 fn fixtures(tests: &[ListedTest], unbuilt_hint: &str) -> Vec<Breach> {
-    // CMake allows a fixture that has only a cleanup.
-    let provided = tests.iter().flat_map(|test| test.fixtures_setup.iter().chain(&test.fixtures_cleanup));
-    let known: BTreeSet<&str> = provided.map(String::as_str).collect();
+    let named = |names: fn(&ListedTest) -> &[String]| -> BTreeSet<&str> {
+        tests.iter().flat_map(names).map(String::as_str).collect()
+    };
+    let mut known = named(|test| &test.fixtures_setup);
+    // CMake allows a fixture that has only a cleanup, but a near name that nothing requires is its setup's typo.
+    let required = named(|test| &test.fixtures_required);
+    let mut unused_setups = Speller::new(known.difference(&required).copied());
+    for fixture in named(|test| &test.fixtures_cleanup) {
+        if !known.contains(fixture) && unused_setups.meant(fixture).is_none() {
+            known.insert(fixture);
+        }
+    }
     let mut speller = Speller::new(known.iter().copied());
     let mut breaches = Vec::new();
     for test in tests {

@@ -66,7 +66,10 @@ fn missing(tests: &[&ListedTest], choices: &[String]) -> Vec<Breach> {
 
 /// What a test has instead of one of the `wanted` labels, and the cure.
 fn lacking<'a>(test: &'a ListedTest, wanted: &[&str], speller: &mut Speller<'a>) -> String {
-    let is_joined = |label: &&String| label.split([',', ' ']).any(|part| wanted.contains(&part));
+    let is_joined = |label: &&String| {
+        let parts: Vec<&str> = label.split([',', ' ']).filter(|part| !part.is_empty()).collect();
+        parts.len() > 1 && parts.iter().any(|part| wanted.contains(part))
+    };
     if let Some(joined) = test.labels.iter().find(is_joined) {
         return format!("`{joined}` is one label; separate labels with `;`");
     }

@@ -7,6 +7,7 @@ use super::{Breach, is_placeholder};
 
 const GPU_MASKS: [&str; 4] =
     ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"];
+const SHELL_SEPARATORS: [char; 9] = [' ', '\t', '\n', ';', '(', '&', '|', '"', '\''];
 
 pub fn check(tests: &[ListedTest], tree: &BuildTree) -> Vec<Breach> {
     let mut breaches = Vec::new();
@@ -41,7 +42,7 @@ pub fn check(tests: &[ListedTest], tree: &BuildTree) -> Vec<Breach> {
 
 /// In the test's environment, or in a command such as `cmake -E env HIP_VISIBLE_DEVICES=0 ...`.
 fn pinned_mask(test: &ListedTest) -> Option<&str> {
-    let words = test.command.iter().flatten().flat_map(|argument| argument.split([' ', '\t', '\n', ';']));
+    let words = test.command.iter().flatten().flat_map(|argument| argument.split(SHELL_SEPARATORS));
     let settings = test.environment.iter().chain(&test.environment_modification).map(String::as_str);
     let sets_mask = |setting: &&str| {
         setting.split_once('=').is_some_and(|(name, value)| GPU_MASKS.contains(&name) && !value.starts_with("reset:"))
