@@ -13,8 +13,10 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 # Each is a pattern and what replaces one match of it.
@@ -32,11 +34,14 @@ OPERATORS = [
     (r"\bif \((.*)\)( \{)?$", r"if (!(\1))\2"),
     (r'"([^"]+)"', r'"~\1"'),
     (r"^(\s+)[\w.>-]+(\(| = ).*\);$", r"\1;"),
+    (r"^\s+[\w.>-]+(\(| [-+]?= ).*;$", ""),
+    (r"^\s+[\w.>+-]+(\(|\[| [-+]?= ).*;$", r"\g<0>\n\g<0>"),
 ]
 NO_CODE = re.compile(r"\s*(//|/\*|\* |\*/|#\s*include)")
 # A change may loop or allocate for ever.
 LIMITS = ["prlimit", "--cpu=10", f"--as={4 << 30}", f"--fsize={1 << 30}", "--core=0"]
-TIMEOUT = ["--timeout", "20"]
+# In seconds. A miss is confirmed with the longer one, in case the machine was only busy.
+SHORT_TIMEOUT, LONG_TIMEOUT = "1", "120"
 CTEST_VERDICT = re.compile(r"^\s*\d+/\d+ Test +#\d+: (\S+) \.* *(?:\*\*\*)?(\w+)", re.MULTILINE)
 
 
@@ -47,18 +52,15 @@ class Change:
     text: str
 
 
-@dataclass
-class Totals:
-    changes: int = 0
-    breaking: int = 0
-    failures: int = 0
-    missed: int = 0
-    widened: int = 0
-    seconds_saved: float = 0
+@dataclass(frozen=True)
+class Trial:
+    failing: set[str]
+    chosen: set[str]
+    share_saved: float
 
 
-def possible_changes(path: Path) -> Iterator[Change]:
-    for number, line in enumerate(path.read_text().split("\n")):
+def possible_changes(source: Path, path: Path) -> Iterator[Change]:
+    for number, line in enumerate((source / path).read_text().split("\n")):
         if not NO_CODE.match(line):
             for pattern, replacement in OPERATORS:
                 for match in re.finditer(pattern, line):
@@ -80,9 +82,10 @@ class Project:
         for command in (["init"], ["add", "."], ["commit", "--message=Base"]):
             self.run([*git, *command])
         self.run(["cmake", "-S", "source", "-B", "build", "-G", "Ninja", *cmake_options])
-        self.run(["ninja", "-C", "build"])
-        self.base = self.run(["bash", "-c", "gpu-run build --coverage=test | cov-merge"]).stdout
-        (folder / "base.jsonl").write_text(self.base)
+        self.run(["ninja", "-C", "build", "-j1"])
+        base = self.run(["bash", "-c", "gpu-run build --gpus none --coverage=test | cov-merge"]).stdout
+        (folder / "base.jsonl").write_text(base)
+        self.seconds: dict[str, float] = {result["name"]: result["seconds"] for result in records(base, "result")}
 
     def run(self, command: list[str], statuses: tuple[int, ...] = (0,)) -> subprocess.CompletedProcess[str]:
         # Counters of an earlier build would make the programs complain on stderr.
@@ -95,39 +98,61 @@ class Project:
             sys.exit(f"{' '.join(command)} ended with status {done.returncode}:\n{done.stdout[-2000:]}{done.stderr}")
         return done
 
-    def builds(self) -> bool:
-        return self.run(["ninja", "-C", "build"], (0, 1)).returncode == 0
+    def failing_tests(self, timeout: str) -> set[str]:
+        command = [*LIMITS, "cmake", "-E", "chdir", "build", "ctest", "--timeout", timeout]
+        verdicts = dict(CTEST_VERDICT.findall(self.run(command, (0, 8)).stdout))
+        if verdicts.keys() != self.seconds.keys():
+            sys.exit(f"ctest gave {len(verdicts)} verdicts for {len(self.seconds)} tests")
+        return {name for name, verdict in verdicts.items() if verdict not in ("Passed", "Skipped")}
 
-    def failing_tests(self, expected: int) -> set[str]:
-        command = [*LIMITS, "cmake", "-E", "chdir", "build", "ctest", *TIMEOUT]
-        verdicts = CTEST_VERDICT.findall(self.run(command, (0, 8)).stdout)
-        if len(verdicts) != expected:
-            sys.exit(f"ctest gave {len(verdicts)} verdicts for {expected} tests")
-        return {name for name, verdict in verdicts if verdict not in ("Passed", "Skipped")}
-
-    def affected_run(self) -> str:
-        command = [*LIMITS, "gpu-run", "build", "--base", "base.jsonl", "--affected-by", "HEAD", *TIMEOUT]
-        return self.run(command, (0, 1)).stdout
-
-
-def try_change(project: Project, change: Change, tests: int, totals: Totals) -> None:
-    original = change.path.read_text()
-    lines = original.split("\n")
-    lines[change.line] = change.text
-    change.path.write_text("\n".join(lines))
-    if project.builds():
-        failing, stream = project.failing_tests(tests), project.affected_run()
+    def judge(self) -> Trial:
+        failing = self.failing_tests(SHORT_TIMEOUT)
+        command = ["gpu-run", "build", "--gpus", "none", "--base", "base.jsonl", "--affected-by", "HEAD"]
+        stream = self.run([*LIMITS, *command, "--timeout", SHORT_TIMEOUT, "--stop-on-failure"], (0, 1)).stdout
         chosen = {result["name"] for result in records(stream, "result") if result["status"] != "excluded"}
-        totals.changes += 1
-        totals.breaking += bool(failing)
-        totals.failures += len(failing)
-        totals.missed += len(failing - chosen)
-        totals.widened += len(chosen) == tests
-        totals.seconds_saved += records(stream, "run")[0]["seconds_saved"]
-        missed = f"; MISSED {sorted(failing - chosen)}" if failing - chosen else ""
-        place = f"{change.path.relative_to(project.source)}:{change.line + 1}"
-        print(f"{place}: {change.text.strip()} -> {len(failing)} fail, {len(chosen)} chosen{missed}", file=sys.stderr)
-    change.path.write_text(original)
+        if failing - chosen:
+            failing = self.failing_tests(LONG_TIMEOUT)
+        return Trial(failing, chosen, records(stream, "run")[0]["seconds_saved"] / sum(self.seconds.values()))
+
+    def try_change(self, change: Change) -> Trial | None:
+        """None if it does not compile."""
+        path = self.source / change.path
+        original = path.read_text()
+        lines = original.split("\n")
+        lines[change.line] = change.text
+        path.write_text("\n".join(lines))
+        builds = self.run(["ninja", "-C", "build", "-j1"], (0, 1)).returncode == 0
+        trial = self.judge() if builds else None
+        path.write_text(original)
+        return trial
+
+
+def try_changes(projects: list[Project], changes: list[Change], wanted: int) -> list[Trial]:
+    """The first changes that compile, whatever the number of copies that work on them."""
+    idle: SimpleQueue[Project] = SimpleQueue()
+    for project in projects:
+        idle.put(project)
+
+    def on_idle_copy(change: Change) -> Trial | None:
+        project = idle.get()
+        try:
+            trial = project.try_change(change)
+        finally:
+            idle.put(project)
+        if trial:
+            missed = f"; MISSED {sorted(trial.failing - trial.chosen)}" if trial.failing - trial.chosen else ""
+            counts = f"{len(trial.failing)} fail, {len(trial.chosen)} chosen{missed}"
+            sys.stderr.write(f"{change.path}:{change.line + 1}: {' '.join(change.text.split())} -> {counts}\n")
+        return trial
+
+    trials: list[Trial] = []
+    with ThreadPoolExecutor(len(projects)) as pool:
+        while lacking := wanted - len(trials):
+            if not changes:
+                sys.exit(f"only {len(trials)} of the possible changes compile")
+            trials += filter(None, pool.map(on_idle_copy, changes[:lacking]))
+            changes = changes[lacking:]
+    return trials
 
 
 def main() -> int:
@@ -137,25 +162,27 @@ def main() -> int:
     parser.add_argument("--files", nargs="+", required=True, help="globs of the files to change")
     parser.add_argument("--changes", type=int, default=100, help="how many changes that compile to try")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--jobs", type=int, default=1, help="how many copies of the project to work on at once")
     own = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     arguments = parser.parse_args(sys.argv[1:own])
 
-    totals = Totals()
-    with tempfile.TemporaryDirectory() as folder:
-        project = Project(Path(folder), arguments.source, sys.argv[own + 1 :])
-        results = records(project.base, "result")
-        files = sorted({path for glob in arguments.files for path in project.source.glob(glob)})
-        changes = [change for path in files for change in possible_changes(path)]
-        random.Random(arguments.seed).shuffle(changes)
-        while totals.changes < arguments.changes:
-            if not changes:
-                sys.exit(f"only {totals.changes} of the possible changes compile")
-            try_change(project, changes.pop(), len(results), totals)
+    source = arguments.source
+    files = sorted({path.relative_to(source) for glob in arguments.files for path in source.glob(glob)})
+    changes = [change for path in files for change in possible_changes(source, path)]
+    random.Random(arguments.seed).shuffle(changes)
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.jobs) as pool:
+        folders = [Path(scratch, str(number)) for number in range(arguments.jobs)]
+        projects = list(pool.map(lambda folder: Project(folder, source, sys.argv[own + 1 :]), folders))
+        trials = try_changes(projects, changes, arguments.changes)
 
-    saved = totals.seconds_saved / totals.changes / sum(result["seconds"] for result in results)
-    counts = [len(results), totals.changes, totals.breaking, totals.failures, totals.missed, totals.widened]
-    print(f"| {arguments.name} | {' | '.join(map(str, counts))} | {saved:.0%} |")
-    return int(totals.missed > 0 or totals.breaking == 0)
+    tests = len(projects[0].seconds)
+    breaking = sum(bool(trial.failing) for trial in trials)
+    failures = sum(len(trial.failing) for trial in trials)
+    missed = sum(len(trial.failing - trial.chosen) for trial in trials)
+    widened = sum(len(trial.chosen) == tests for trial in trials)
+    saved = sum(trial.share_saved for trial in trials) / len(trials)
+    print(f"| {arguments.name} | {tests} | {len(trials)} | {breaking} | {failures} | {missed} | {widened} | {saved:.0%} |")
+    return int(missed > 0 or breaking == 0)
 
 
 if __name__ == "__main__":
