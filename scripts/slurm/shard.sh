@@ -11,9 +11,9 @@ coverage=(--coverage) listing=() previous=
 for word; do
     case $word in
         --coverage | --coverage=*) coverage=() ;;
-        -C?* | --build-config=* | --suite=*) listing+=("$word") ;;
+        -C?* | --build-config=* | --suite=* | --config=*) listing+=("$word") ;;
     esac
-    case $previous in -C | --build-config | --suite) listing+=("$previous" "$word") ;; esac
+    case $previous in -C | --build-config | --suite | --config) listing+=("$previous" "$word") ;; esac
     previous=$word
 done
 

@@ -1,6 +1,6 @@
 //! Which tests a change brings to run, and why.
 
-use crate::project::{ALL, affected, after_edit, edit, measured};
+use crate::project::{ALL, COMMIT, affected, after_edit, built, edit, measured};
 use crate::{by_test, ran};
 
 #[test]
@@ -79,13 +79,14 @@ fn new_failed_and_unmeasured_tests_always_run() {
 t(silent FIXTURES_SETUP quiet)
 t(listener FIXTURES_REQUIRED quiet)
 t(off DISABLED ON)
+t(CalcDeathTest.Aborts)
 add_test(NAME folder COMMAND ${CMAKE_COMMAND} -E make_directory out)
 set_tests_properties(folder PROPERTIES FIXTURES_SETUP folder)
 t(user FIXTURES_REQUIRED folder)"#;
     let sandbox = measured(more, "");
     sandbox.ok("echo 'add_test(fresh true)' >>build/CTestTestfile.cmake");
     let stream = after_edit(&sandbox, "calc.c", "return 41", "return 42").exits(1).stdout;
-    assert_eq!(ran(&stream), ["broken", "folder", "fresh", "listener", "silent"]);
+    assert_eq!(ran(&stream), ["CalcDeathTest.Aborts", "broken", "folder", "fresh", "listener", "silent"]);
     let reasons = by_test(&stream, "reason");
     assert_eq!(reasons["fresh"], "it is new since the base");
     assert_eq!(reasons["silent"], "it left no coverage data in the base");
@@ -137,7 +138,25 @@ fn a_header_that_is_also_compiled_without_counters_runs_everything() {
 }
 
 #[test]
-fn an_optimized_build_is_chosen_for_by_file() {
-    let sandbox = measured("", "-DCMAKE_BUILD_TYPE=RelWithDebInfo");
-    assert_eq!(ran(&after_edit(&sandbox, "calc.c", "a + b", "b + a").stdout), ["add", "negative", "positive"]);
+fn an_optimized_build_is_chosen_for_by_file_wherever_the_flag_is_set() {
+    let (by_line, by_file) = (&["add"][..], &["add", "negative", "positive"][..]);
+    for (more, options, expected) in [
+        ("", "-DCMAKE_BUILD_TYPE=RelWithDebInfo", by_file),
+        ("target_compile_options(calc PRIVATE -Og)", "-G Ninja", by_file),
+        ("set_source_files_properties(calc.c PROPERTIES COMPILE_OPTIONS -O2)", "", by_file),
+        ("target_compile_options(calc PRIVATE -O0)\nadd_executable(other other.c)", "-DCMAKE_C_FLAGS=-O3", by_line),
+        ("target_compile_options(calc PRIVATE -O0)", "-G Ninja -DCMAKE_C_FLAGS='--coverage -O3'", by_line),
+    ] {
+        let stream = after_edit(&measured(more, options), "calc.c", "a + b", "b + a").stdout;
+        assert_eq!(ran(&stream), expected, "{more} {options}");
+    }
+}
+
+#[test]
+fn a_change_from_one_byte_that_is_not_utf_8_to_another_is_seen() {
+    let sandbox = built("", "");
+    sandbox.ok(&format!(r#"sed -i 's/result = 1/result = "\xE9"[0] != 0/' src/calc.c && {COMMIT}"#));
+    sandbox.ok("cmake --build build && gpu-run build --coverage=test | cov-merge >base.jsonl");
+    sandbox.ok(r"LC_ALL=C sed -i 's/\xE9/\xE8/' src/calc.c");
+    assert_eq!(ran(&affected(&sandbox).says("not UTF-8").stdout), ALL);
 }

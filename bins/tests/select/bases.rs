@@ -1,7 +1,7 @@
 //! Bases and diffs as they really come: moved, stale, damaged, or of another kind of node.
 
 use crate::project::{ALL, COMMIT, affected, built, edit, measured};
-use crate::ran;
+use crate::{by_test, ran};
 
 #[test]
 fn a_diff_file_works_applied_or_not_and_on_another_node() {
@@ -31,6 +31,39 @@ fn an_older_base_answers_for_all_since_and_an_unrelated_one_for_nothing() {
     let outcome = affected(&sandbox);
     assert!(outcome.finding_codes().contains(&"base-of-other-commit".to_owned()));
     assert_eq!(ran(&outcome.stdout), ALL);
+}
+
+#[test]
+fn a_diff_file_does_not_hide_the_commits_since_the_base() {
+    let sandbox = measured("", "");
+    let measured_commit = sandbox.ok("git -C src branch measured && git -C src rev-parse HEAD").stdout;
+    edit(&sandbox, "calc.h", "x * x", "x * x * sign(x)");
+    sandbox.ok(COMMIT);
+    edit(&sandbox, "calc.c", "result = 1", "result = 2");
+    sandbox.ok(&format!("git -C src diff >pr.diff && {COMMIT} && cmake --build build"));
+    let run = || sandbox.run("gpu-run build --base base.jsonl --affected-by pr.diff").exits(1);
+    assert_eq!(by_test(&run().stdout, "status")["square"], "failed");
+
+    sandbox.ok("mv src origin && git clone -q --depth 1 \"file://$PWD/origin\" src");
+    let cure = format!("git fetch --depth 1 origin {}", measured_commit.trim());
+    assert_eq!(ran(&run().says("[base-of-other-commit]").says(&cure).stdout), ALL);
+    sandbox.ok(&format!("cd src && {cure}"));
+    assert_eq!(ran(&run().stdout), ["positive", "square"]);
+}
+
+#[test]
+fn a_base_that_lost_counts_is_trusted_less() {
+    let sandbox = built("", "");
+    sandbox.ok("gpu-run build --coverage=test >first.jsonl && cov-merge <first.jsonl >whole.jsonl");
+    sandbox.ok("gpu-run build --coverage=test --output-dir second >second.jsonl");
+    sandbox.ok("find second -path '*/test-1/*' -name calc.c.gcda -exec truncate --size 30 {} +");
+    sandbox.run("cov-merge <second.jsonl >base.jsonl").exits(3);
+    edit(&sandbox, "calc.c", "a + b", "b + a");
+    assert_eq!(ran(&affected(&sandbox).exits(0).says("[base-incomplete]").stdout), ALL);
+
+    let racy = r#"{"type":"finding","severity":"warning","code":"negative-count","message":""}"#;
+    sandbox.write("base.jsonl", format!("{}{racy}\n", sandbox.read("whole.jsonl")));
+    assert_eq!(ran(&affected(&sandbox).stdout), ["add", "negative", "positive"]);
 }
 
 #[test]

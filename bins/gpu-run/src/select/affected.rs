@@ -8,18 +8,20 @@ use anyhow::{Context, Result};
 use lib_common::Stage;
 use lib_common::config::Config;
 use lib_common::ctest::{ListedTest, Pattern};
-use lib_common::diff::{Diff, Project};
+use lib_common::diff::Diff;
 use lib_common::records::Finding;
 
-use super::Offer;
 use super::base::Base;
 use super::graph::Graph;
 use super::impact::{Assessor, Impact};
 use super::paths::PathRules;
+use super::{Offer, change};
 
 /// Programs that fixtures commonly use, and that start no other.
 const FILE_TOOLS: [&str; 10] = ["cp", "echo", "ln", "mkdir", "mv", "rm", "rmdir", "sleep", "touch", "true"];
 const CMAKE_LAUNCHERS: [&str; 3] = ["chdir", "env", "time"];
+/// googletest's name for a suite whose tests start children that are meant to die.
+const DEATH_TEST: &str = "DeathTest";
 
 /// One for each test; `None` if it need not run.
 pub fn reasons(
@@ -38,12 +40,14 @@ pub fn reasons(
 
     let root = base.root_for(&tree.source_dir().map_or_else(std::env::current_dir, |dir| Ok(dir.to_owned()))?);
     let everything = |why: &str| vec![Some(format!("every test runs: {why}")); tests.len()];
-    let diff = load_diff(change, &root, base)?;
-    if let Some(finding) = mismatch(base, &diff, change).or_else(|| other_family(base, families)) {
-        let reasons = everything(&finding.message);
-        stage.report(Finding { message: format!("every test runs: {}", finding.message), ..finding });
-        return Ok(reasons);
-    }
+    let diff = match change::load(change, &root, base, families)? {
+        Ok(diff) => diff,
+        Err(finding) => {
+            let reasons = everything(&finding.message);
+            stage.report(Finding { message: format!("every test runs: {}", finding.message), ..finding });
+            return Ok(reasons);
+        }
+    };
 
     let assessor = Assessor::new(base, &root, tree, &rules);
     let mut reached: HashMap<&str, String> = HashMap::new();
@@ -67,6 +71,7 @@ pub fn reasons(
             Some(Some(doubt)) => Some(*doubt),
             Some(None) if !with_data.contains(&*test.name) => Some("it left no coverage data in the base"),
             Some(None) if name_counts[&*test.name] > 1 => Some("the base cannot tell it from a test of the same name"),
+            Some(None) if test.name.contains(DEATH_TEST) => Some("it is a death test, whose child leaves no counters"),
             Some(None) => None,
         };
         let is_forced = always.iter().any(|pattern| pattern.is_match(&test.name));
@@ -81,57 +86,6 @@ pub fn reasons(
     spread(&mut reasons, tests, may_differ, |test| dependents[test].clone(), "it builds on");
     spread(&mut reasons, tests, |_| true, |test| graph.needs(test).collect(), "it is needed by");
     Ok(reasons)
-}
-
-/// What the map has to answer for is the change since the base's own commit, if git has that.
-fn load_diff(change: &Path, root: &Path, base: &Base) -> Result<Diff> {
-    let origin = base.origins.first();
-    let project = Project {
-        root,
-        repository_prefix: origin.and_then(|origin| origin.repository_prefix.as_deref()),
-        knows: &|path| base.file(path).is_some(),
-    };
-    let diff = Diff::load(change, project).context("--affected-by")?;
-    let Some((measured, asked)) = origin.and_then(|origin| origin.commit.as_deref()).zip(diff.base_commit.as_deref())
-    else {
-        return Ok(diff);
-    };
-    // Only an ancestor of what was asked for covers that change as well.
-    let is_older = || {
-        let gap = Diff::load(Path::new(&format!("{measured}...{asked}")), project);
-        gap.is_ok_and(|gap| gap.base_commit.as_deref() == Some(measured))
-    };
-    let since_base = (measured != asked && is_older()).then(|| Diff::load(Path::new(measured), project).ok());
-    Ok(since_base.flatten().unwrap_or(diff))
-}
-
-/// Why this base and this diff cannot be put together.
-fn mismatch(base: &Base, diff: &Diff, change: &Path) -> Option<Finding> {
-    if !base.has_whole_map() {
-        let message = "the base does not say which tests ran which lines; \
-                       save the output of `gpu-run --coverage=test | cov-merge` as the base";
-        return Some(Finding::warning("no-test-map", message));
-    }
-    if diff.files.is_empty() {
-        let message = format!("{} holds no change, as when the command that should write it fails", change.display());
-        return Some(Finding::warning("empty-change", message));
-    }
-    let mut commits = base.origins.iter().filter_map(|origin| origin.commit.as_deref());
-    let wanted = diff.base_commit.as_deref().or_else(|| commits.next())?;
-    let other = commits.find(|commit| *commit != wanted)?;
-    let message = format!("the base was measured on {other:.12}, not on {wanted:.12}; use a base of that commit");
-    Some(Finding::warning("base-of-other-commit", message))
-}
-
-/// Host code takes other paths on other hardware.
-fn other_family(base: &Base, families: &[String]) -> Option<Finding> {
-    let here = families.first().map(String::as_str);
-    if base.runs.is_empty() || base.runs.iter().any(|run| run.family.as_deref() == here) {
-        return None;
-    }
-    let [then, now] = [base.runs[0].family.as_deref(), here].map(|family| family.unwrap_or("the CPU"));
-    let message = format!("the base ran on {then}, and this run is on {now}; use a base from such a node");
-    Some(Finding::warning("base-of-other-family", message))
 }
 
 /// The changed files by their names, each with its path from the root and its real path.

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use lib_common::Status;
 use lib_common::ranges::Ranges;
 use lib_common::records::{
-    ALL_SUITE, Coverage, CoverageOrigin, LineGroup, Run, TestIndex, TestMap, TestResult, TestStatus,
+    ALL_SUITE, Coverage, CoverageOrigin, End, Finding, LineGroup, Run, TestIndex, TestMap, TestResult, TestStatus,
 };
 use lib_common::stream::{self, Entry};
 
@@ -18,6 +19,10 @@ pub struct Base {
     pub doubts: HashMap<String, Option<&'static str>>,
     pub origins: Vec<CoverageOrigin>,
     pub runs: Vec<Run>,
+    /// That of a tool which could not do all its work.
+    pub bad_end: Option<End>,
+    /// Threads lost updates of counters, so a line that a test ran may count as not run.
+    pub has_lossy_counts: bool,
     files: HashMap<String, MeasuredFile>,
     indexes: HashMap<String, Vec<String>>,
     maps: HashMap<String, Vec<TestMap>>,
@@ -70,6 +75,10 @@ impl Base {
     fn add_lines(&mut self, entry: &Entry) -> Result<()> {
         self.origins.extend(entry.get::<CoverageOrigin>()?);
         self.runs.extend(entry.get::<Run>()?);
+        if let Some(end) = entry.get::<End>()?.filter(|end| end.status >= Status::BAD_INPUT) {
+            self.bad_end.get_or_insert(end);
+        }
+        self.has_lossy_counts |= entry.get::<Finding>()?.is_some_and(|finding| finding.code == "negative-count");
         self.indexes.extend(entry.get::<TestIndex>()?.map(|index| (index.id, index.tests)));
         if let Some(map) = entry.get::<TestMap>()? {
             self.maps.entry(map.path.clone()).or_default().push(map);

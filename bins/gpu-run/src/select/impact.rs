@@ -83,6 +83,7 @@ impl<'a> Assessor<'a> {
         match self.objects.optimization() {
             Some(flag) if is_header => Err(format!("is a header, whose inlined code may go uncounted under {flag}")),
             Some(_) => Ok(whole_file),
+            None if self.base.has_lossy_counts => Ok(whole_file),
             None => Ok(reaches.iter().flat_map(|reach| self.hits_of(path, reach)).collect()),
         }
     }
@@ -90,6 +91,11 @@ impl<'a> Assessor<'a> {
     fn reaches(&self, file: &FileDiff, measured: &MeasuredFile) -> Result<Vec<Reach>, String> {
         let sides = Sides::read(&self.root.join(file.path()), file)
             .ok_or_else(|| format!("in {} is neither side of the diff", self.root.display()))?;
+        // Two different bytes read as the same U+FFFD, and to the compiler a lone CR ends a comment.
+        let mut edited = file.hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| !line.starts_with(' '));
+        if edited.any(|line| line.contains([char::REPLACEMENT_CHARACTER, '\r'])) {
+            return Err("changed in a line that is not UTF-8, or has a carriage return within it".into());
+        }
         source::compare(&sides.old, &sides.new, measured)
     }
 

@@ -2,9 +2,11 @@
 
 mod affected;
 mod base;
+mod change;
 mod graph;
 mod impact;
 mod objects;
+mod optimization;
 mod paths;
 mod shard;
 mod sides;

@@ -11,6 +11,8 @@ use lib_common::process;
 use memchr::memmem;
 use walkdir::{DirEntry, WalkDir};
 
+use super::optimization;
+
 const LLVM_SECTION: &[u8] = b"__llvm_covmap";
 const OBJECTS_PER_QUERY: usize = 200;
 const QUERY_LIMIT: Duration = Duration::from_secs(120);
@@ -18,7 +20,10 @@ const QUERY_LIMIT: Duration = Duration::from_secs(120);
 /// The objects of a build, looked at only once a question needs them.
 pub struct Objects<'a> {
     tree: &'a BuildTree,
+    /// The whole build, of which the tests at hand may be a subfolder.
+    top: &'a Path,
     survey: OnceCell<Survey>,
+    optimization: OnceCell<Option<String>>,
 }
 
 #[derive(Default)]
@@ -30,26 +35,17 @@ struct Survey {
 
 impl<'a> Objects<'a> {
     pub fn new(tree: &'a BuildTree) -> Self {
-        Self { tree, survey: OnceCell::new() }
+        let top = tree.dir().ancestors().find(|folder| folder.join("CMakeCache.txt").is_file()).unwrap_or(tree.dir());
+        Self { tree, top, survey: OnceCell::new(), optimization: OnceCell::new() }
     }
 
-    /// The flag with which the compiler may inline a call and fold it away before it counts lines.
-    pub fn optimization(&self) -> Option<&'a str> {
-        let build_type = self.tree.config().or(self.tree.cache_value("CMAKE_BUILD_TYPE")).unwrap_or_default();
-        ["C", "CXX", "HIP", "CUDA"].into_iter().find_map(|language| {
-            let general = format!("CMAKE_{language}_FLAGS");
-            let names = [format!("{general}_{}", build_type.to_uppercase()), general];
-            let flags = names.into_iter().filter_map(|name| self.tree.cache_value(&name));
-            flags
-                .flat_map(|flags| flags.split_whitespace().rev())
-                .find(|flag| flag.starts_with("-O"))
-                .filter(|flag| *flag != "-O0")
-        })
+    pub fn optimization(&self) -> Option<&str> {
+        self.optimization.get_or_init(|| optimization::flag(self.tree, self.top)).as_deref()
     }
 
     /// An object without counters that holds a copy of the file's code, or may.
     pub fn blind_to(&self, path: &str, is_header: bool) -> Option<&Path> {
-        let survey = self.survey.get_or_init(|| Survey::of(self.tree));
+        let survey = self.survey.get_or_init(|| Survey::of(self.tree, self.top));
         // In a build with no coverage at all, a source file's own object says nothing about the base's.
         if !survey.has_instrumented && !is_header {
             return None;
@@ -57,18 +53,19 @@ impl<'a> Objects<'a> {
         let name = path.rsplit('/').next().unwrap_or_default();
         let (suffix, own_object) = (format!("/{name}"), format!("{name}.o"));
         let holds_copy = |(object, sources): &&(PathBuf, Option<String>)| match sources {
-            Some(sources) => sources.contains(&suffix),
+            // The list may leave out what a precompiled header holds.
+            Some(sources) => sources.contains(&suffix) || (is_header && sources.contains("cmake_pch")),
             None => is_header || object.ends_with(&own_object),
         };
         let (object, _) = survey.uninstrumented.iter().find(holds_copy)?;
-        Some(object.strip_prefix(self.tree.dir()).unwrap_or(object))
+        Some(object.strip_prefix(self.top).unwrap_or(object))
     }
 }
 
 impl Survey {
-    fn of(tree: &BuildTree) -> Self {
+    fn of(tree: &BuildTree, top: &Path) -> Self {
         let mut survey = Self::default();
-        let walk = WalkDir::new(tree.dir()).sort_by_file_name().into_iter().filter_entry(|entry| !is_probe(entry));
+        let walk = WalkDir::new(top).sort_by_file_name().into_iter().filter_entry(|entry| !is_probe(entry));
         for object in walk.flatten().map(DirEntry::into_path).filter(|path| path.extension() == Some(OsStr::new("o"))) {
             // A device link step's object holds no source of its own.
             if object.ends_with("cmake_device_link.o") {
@@ -78,11 +75,13 @@ impl Survey {
                 survey.has_instrumented = true;
             } else {
                 let sources = fs::read(object.with_extension("o.d")).ok();
-                survey.uninstrumented.push((object, sources.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())));
+                survey
+                    .uninstrumented
+                    .push((object, sources.map(|bytes| String::from_utf8_lossy(&bytes).replace("\\ ", " "))));
             }
         }
-        if tree.dir().join(".ninja_deps").is_file() {
-            survey.uninstrumented.chunks_mut(OBJECTS_PER_QUERY).for_each(|objects| _ = ask_ninja(tree, objects));
+        if top.join(".ninja_deps").is_file() {
+            survey.uninstrumented.chunks_mut(OBJECTS_PER_QUERY).for_each(|objects| _ = ask_ninja(tree, top, objects));
         }
         survey
     }
@@ -100,10 +99,10 @@ fn is_instrumented(object: &Path) -> bool {
 }
 
 /// Ninja moves the compiler's lists into a database, and prints each as `OBJECT: #deps ...` and its lines.
-fn ask_ninja(tree: &BuildTree, objects: &mut [(PathBuf, Option<String>)]) -> Option<()> {
-    let target = |object: &Path| object.strip_prefix(tree.dir()).unwrap_or(object).display().to_string();
+fn ask_ninja(tree: &BuildTree, top: &Path, objects: &mut [(PathBuf, Option<String>)]) -> Option<()> {
+    let target = |object: &Path| object.strip_prefix(top).unwrap_or(object).display().to_string();
     let arguments = ["-n", "-t", "deps"].map(String::from).into_iter().chain(objects.iter().map(|it| target(&it.0)));
-    let command = duct::cmd(tree.cache_value("CMAKE_MAKE_PROGRAM")?, arguments).dir(tree.dir());
+    let command = duct::cmd(tree.cache_value("CMAKE_MAKE_PROGRAM")?, arguments).dir(top);
     let output = process::capture("ninja", &command, QUERY_LIMIT).ok()?;
     for list in String::from_utf8_lossy(&output.stdout).split("\n\n") {
         if let Some((name, sources)) = list.trim_start().split_once(": #deps")

@@ -74,10 +74,12 @@ fn unvouched(function: &Function, file: &Outline, measured: &MeasuredFile) -> Op
         .then_some("which the base did not measure at that place (it is unused or excluded, or the base is stale)")
 }
 
-/// One instantiation of a template may fold away a line that another counts.
+/// One instantiation of a template may fold away a line that another counts, and a lambda needs
+/// no mark to run on a GPU.
 fn counts_each_line(function: &Function, measured: &MeasuredFile) -> bool {
     let (first, last) = (function.first_line(), function.last_line());
-    measured.functions.range((first, None)..=(last, Some(u32::MAX))).all(|(_, copies)| copies.len() == 1)
+    let within = measured.functions.range((first, None)..=(last, Some(u32::MAX)));
+    within.map(|(_, copies)| copies.len()).sum::<usize>() == 1
         && !(first..=last).any(|line| measured.gpu_lines.contains(line))
 }
 

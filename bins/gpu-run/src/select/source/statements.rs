@@ -31,6 +31,8 @@ const STRUCTURE: [&str; 18] = [
 /// After a name, each of these shows that the line declares nothing.
 const USES: [&str; 19] =
     ["=", "(", "[", ".", "->", "++", "--", "<<", ">>", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="];
+/// `assert` has code in some builds of a file and none in others.
+const NO_NAMES: [&str; 2] = ["auto", "assert"];
 /// Code with these is evaluated or compiled where its lines are not counted.
 const UNCOUNTED: [&str; 6] = ["constexpr", "consteval", "static", "decltype", "__device__", "thread_local"];
 
@@ -73,7 +75,8 @@ fn ends_in(line: Line, texts: &[&str]) -> bool {
 }
 
 fn replaces(before: Line, old: Line, new: Line) -> bool {
-    if !ends_in(before, &[";", "{", "}", ")", ":", "else"]) {
+    let is_label = ["case", "default"].contains(&before[0].text) && ends_in(before, &[":"]);
+    if !is_label && !ends_in(before, &[";", "{", "}", "else"]) && condition(before).is_none() {
         return false;
     }
     match (condition(old), condition(new)) {
@@ -94,7 +97,9 @@ fn is_plain_statement(line: Line) -> bool {
         _ if JUMPS.contains(&first.text) || ["++", "--", "*"].contains(&first.text) => true,
         // `type (*name)...` and `auto [a, b]` are declarations.
         [_, open, mark, ..] if open.text == "(" && ["*", "&"].contains(&mark.text) => false,
-        [name, next, ..] => name.is_word() && !name.is_macro() && name.text != "auto" && USES.contains(&next.text),
+        [name, next, ..] => {
+            name.is_word() && !name.is_macro() && !NO_NAMES.contains(&name.text) && USES.contains(&next.text)
+        }
         _ => false,
     }
 }
@@ -114,12 +119,13 @@ struct Condition<'a> {
     tail: Line<'a>,
 }
 
+/// That of an `if` only: `while (true)` has code only for going round again.
 fn condition(line: Line) -> Option<Condition> {
     let keyword = line.iter().position(|token| !["}", "else"].contains(&token.text))?;
     let (lead, rest) = line.split_at(keyword + 1);
     let (parenthesized, tail) = rest.split_at(rest.len() - usize::from(ends_in(rest, &["{"])));
     let [open, inner @ .., close] = parenthesized else { return None };
-    let is_condition = ["if", "while"].contains(&line[keyword].text) && open.text == "(" && close.text == ")";
+    let is_condition = line[keyword].text == "if" && open.text == "(" && close.text == ")";
     // `if (T x = ...)` would give the block a new name.
     (is_condition && is_expression(inner) && !inner.iter().any(|token| token.text == "="))
         .then_some(Condition { lead, tail })

@@ -72,6 +72,7 @@ fn what_changes_the_meaning_of_other_lines_reaches_the_function() {
         ("y = 1;", "int y = 1;"),
         ("y = 1;", "int (*y)(int) = 0;"),
         ("y = 1;", "DECLARE(y);"),
+        ("y = 1;", "assert(y);"),
         ("y = 1;", "again: y = 1;"),
         ("y = 1;", "} {"),
         ("y = 1;", "if (x)"),
@@ -91,6 +92,21 @@ fn a_change_to_a_template_with_several_instantiations_reaches_the_function() {
     let mut measured = measured();
     measured.functions.get_mut(&(5, Some(13))).unwrap().insert("g".to_owned());
     assert_eq!(compare(FILE, &FILE.replace("x < 0", "x < 1"), &measured), Ok(vec![PICK]));
+}
+
+#[test]
+fn a_line_whose_count_may_miss_a_test_reaches_the_function() {
+    for (was, old, new) in [
+        ("while (true) {", "true", "false"),
+        ("if (x) { y = x ? 1 :", "y = 1;", "y = 1u;"),
+        ("if (x) { y = (int)", "y = 1;", "y = 1u;"),
+    ] {
+        let file = FILE.replace("if (x > LIMIT) {", was);
+        assert_eq!(compare(&file, &file.replace(old, new), &measured()), Ok(vec![PICK]), "{was}");
+    }
+    let mut with_lambda = measured();
+    with_lambda.functions.insert((7, Some(9)), ["lambda".to_owned()].into());
+    assert_eq!(compare(FILE, &FILE.replace("y = 1", "y = 3"), &with_lambda), Ok(vec![PICK]));
 }
 
 #[test]
