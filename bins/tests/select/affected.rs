@@ -1,7 +1,14 @@
 //! Which tests a change brings to run, and why.
 
+use std::collections::BTreeMap;
+
 use crate::project::{ALL, COMMIT, affected, after_edit, built, edit, measured};
 use crate::{by_test, ran};
+
+fn why_chosen(stream: &str) -> BTreeMap<String, String> {
+    let why = |(name, reason): (String, String)| Some((name, reason.split_once("chosen because ")?.1.to_owned()));
+    by_test(stream, "reason").into_iter().filter_map(why).collect()
+}
 
 #[test]
 fn a_change_runs_the_tests_that_reach_it_and_says_what_it_saved() {
@@ -12,6 +19,7 @@ fn a_change_runs_the_tests_that_reach_it_and_says_what_it_saved() {
     let statuses = by_test(&outcome.stdout, "status");
     assert_eq!((statuses.len(), &*statuses["negative"], &*statuses["positive"]), (8, "failed", "excluded"));
     assert_eq!(by_test(&outcome.stdout, "reason")["positive"], "the change cannot affect it");
+    assert_eq!(why_chosen(&outcome.stdout)["negative"], "it ran calc.c:9, which changed");
 
     let base = test_support::records(&sandbox.read("base.jsonl"), "result");
     let others = base.iter().filter(|result| result["name"] != "negative");
@@ -33,7 +41,7 @@ fn the_choice_is_by_line_where_that_is_safe_and_else_by_function() {
     ] {
         let stream = after_edit(&sandbox, file, old, new).exits(0).stdout;
         assert_eq!(ran(&stream), expected, "{new}");
-        assert!(expected.iter().all(|name| by_test(&stream, "reason")[*name].starts_with(reason)), "{stream}");
+        assert!(expected.iter().all(|name| why_chosen(&stream)[*name].starts_with(reason)), "{stream}");
     }
 }
 
@@ -42,11 +50,11 @@ fn fixtures_and_depends_are_followed_both_ways() {
     let sandbox = measured("set_tests_properties(square PROPERTIES DEPENDS add)", "");
     let reader = after_edit(&sandbox, "main.c", "'a'", "97").exits(0).stdout;
     assert_eq!(ran(&reader), ["read", "remove", "write"]);
-    assert_eq!(by_test(&reader, "reason")["write"], "it is needed by `read`, which runs");
+    assert_eq!(why_chosen(&reader)["write"], "it is needed by `read`, which runs");
 
     let writer = after_edit(&sandbox, "main.c", "abc", "xyz").exits(0).stdout;
     assert_eq!(ran(&writer), ["read", "remove", "size", "write"]);
-    assert_eq!(by_test(&writer, "reason")["read"], "it builds on `write`, which runs");
+    assert_eq!(why_chosen(&writer)["read"], "it builds on `write`, which runs");
 
     assert_eq!(ran(&after_edit(&sandbox, "calc.h", "x * x", "x + x").stdout), ["add", "square"]);
     assert_eq!(ran(&after_edit(&sandbox, "calc.c", "a + b", "b + a").stdout), ["add", "square"]);
@@ -65,7 +73,7 @@ fn what_the_base_cannot_vouch_for_runs_everything() {
         let outcome = after_edit(&sandbox, file, old, new).exits(0).says(why);
         assert_eq!(ran(&outcome.stdout), ALL);
         assert_eq!(outcome.records("run")[0]["partial"], false);
-        assert!(by_test(&outcome.stdout, "reason")["add"].contains(why));
+        assert!(why_chosen(&outcome.stdout)["add"].contains(why));
     }
     for change in ["mv calc.c sum.c", "rm -q calc.c"] {
         sandbox.ok(&format!("git -C src reset -q --hard && git -C src {change}"));
@@ -87,7 +95,8 @@ t(user FIXTURES_REQUIRED folder)"#;
     sandbox.ok("echo 'add_test(fresh true)' >>build/CTestTestfile.cmake");
     let stream = after_edit(&sandbox, "calc.c", "return 41", "return 42").exits(1).stdout;
     assert_eq!(ran(&stream), ["CalcDeathTest.Aborts", "broken", "folder", "fresh", "listener", "silent"]);
-    let reasons = by_test(&stream, "reason");
+    let reasons = why_chosen(&stream);
+    assert_eq!(reasons["broken"], "it failed in the base");
     assert_eq!(reasons["fresh"], "it is new since the base");
     assert_eq!(reasons["silent"], "it left no coverage data in the base");
     assert_eq!(by_test(&stream, "status")["off"], "disabled");
@@ -102,7 +111,7 @@ fn the_config_declares_paths_harmless_or_fatal_and_tests_that_always_run() {
     );
     let stream = after_edit(&sandbox, "docs/guide.md", "Guide", "Manual").exits(0).stdout;
     assert_eq!(ran(&stream), ["guide", "positive"]);
-    assert_eq!(by_test(&stream, "reason")["guide"], "it is given docs/guide.md, which changed");
+    assert_eq!(why_chosen(&stream)["guide"], "it is given docs/guide.md, which changed");
     assert_eq!(ran(&after_edit(&sandbox, "calc.c", "a + b", "b + a").stdout), ["add", "positive"]);
     after_edit(&sandbox, "CMakeLists.txt", "t(add)", "t(add COST 1)").says("running 9 of 9");
     after_edit(&sandbox, "calc.h", "x * x", "x + x").says("calc.h is in affected.affects-all");

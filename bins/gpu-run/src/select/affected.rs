@@ -39,7 +39,7 @@ pub fn reasons(
     let always: Vec<Pattern> = always.collect::<Result<_>>().with_context(in_config)?;
 
     let root = base.root_for(&tree.source_dir().map_or_else(std::env::current_dir, |dir| Ok(dir.to_owned()))?);
-    let everything = |why: &str| vec![Some(format!("every test runs: {why}")); tests.len()];
+    let everything = |why: &str| vec![Some(format!("any test may be affected: {why}")); tests.len()];
     let diff = match change::load(change, &root, base, families)? {
         Ok(diff) => diff,
         Err(finding) => {

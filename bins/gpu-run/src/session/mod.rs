@@ -216,8 +216,11 @@ impl Session<'_> {
         if has_failed && self.settings.stop_on_failure {
             self.halt.get_or_insert_with(|| format!("the run stopped when `{}` failed", result.name));
         }
+        if let Some(why) = job.reason {
+            result.reason =
+                Some(result.reason.iter().fold(format!("chosen because {why}"), |end, it| format!("{it}; {end}")));
+        }
         if !has_failed {
-            result.reason = result.reason.or(job.reason.map(str::to_owned));
             result.log_tail = result.log_tail.filter(|_| result.flaky);
         }
         let counters = self.counters.as_mut().and_then(|counters| counters.close_test(job.test));
