@@ -181,7 +181,9 @@ def main() -> int:
     missed = sum(len(trial.failing - trial.chosen) for trial in trials)
     widened = sum(len(trial.chosen) == tests for trial in trials)
     saved = sum(trial.share_saved for trial in trials) / len(trials)
-    print(f"| {arguments.name} | {tests} | {len(trials)} | {breaking} | {failures} | {missed} | {widened} | {saved:.0%} |")
+    print(
+        f"| {arguments.name} | {tests} | {len(trials)} | {breaking} | {failures} | {missed} | {widened} | {saved:.0%} |"
+    )
     return int(missed > 0 or breaking == 0)
 
 

@@ -33,6 +33,7 @@ TaskPlugin=task/none
 MpiDefault=none
 MailProg=/bin/true
 MessageTimeout=100
+MinJobAge=0
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
