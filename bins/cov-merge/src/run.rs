@@ -48,13 +48,13 @@ pub fn run(cli: &Cli, stage: &Stage, config: &Config) -> Result<()> {
     let (mut inputs, mut streams) =
         (Inputs::default(), Streams::new(!settings.maps.is_empty() || !settings.explain.is_empty()));
     operands.iter().for_each(|operand| inputs.add_operand(operand, &problems));
-    let mut live = Live::new(settings, &inputs, &problems);
+    let mut live = Live::new(settings, (&cli.formats, config), &inputs, &problems);
     let stream_is_broken = read_streams(stage, &operands, &mut inputs, &mut streams, &mut live, &problems);
     let (session, objects, mut tests) = live.finish(&mut inputs, &streams);
 
     let progress = stage.progress((objects.len() + inputs.reports.len()) as u64);
     let evidence = fold_all(&session, objects, &mut tests, &mut inputs, &mut streams, (cli, config), &progress);
-    let visits = tests.finish(&session, &inputs, &cli.formats, config);
+    let visits = tests.finish(&problems);
     progress.finish_and_clear();
     let origin = finish::origin(&session, &streams, evidence.is_fresh);
     let reads_sources =

@@ -1,1 +1,65 @@
-//! Tests of the real programs.
+//! Which test and which GPU family ran which line, and merges of shards.
+
+mod families;
+mod map;
+mod partial;
+mod project;
+mod raw;
+mod remerging;
+mod scratch;
+mod shards;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+use test_support::records;
+
+/// Paths and lines.
+type Lines = BTreeSet<(String, u64)>;
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_else(|| panic!("{value} is no text")).to_owned()
+}
+
+/// The numbers of `"3-7,12"`.
+fn numbers(ranges: &Value) -> Vec<u64> {
+    let span = |part: &str| {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        first.parse::<u64>().unwrap()..=last.parse().unwrap()
+    };
+    ranges.as_str().unwrap_or_default().split_terminator(',').flat_map(span).collect()
+}
+
+/// The lines of each test, as a stream's map has them.
+fn lines_by_test(stream: &str) -> BTreeMap<String, Lines> {
+    let [index] = &records(stream, "test-index")[..] else { panic!("not one `test-index`:\n{stream}") };
+    let mut by_test: BTreeMap<String, Lines> = BTreeMap::new();
+    for map in records(stream, "test-map") {
+        assert_eq!(map["index"], index["id"]);
+        for group in map["groups"].as_array().unwrap() {
+            for test in numbers(&group["tests"]) {
+                let lines = numbers(&group["lines"]).into_iter().map(|line| (text(&map["path"]), line));
+                by_test.entry(text(&index["tests"][test as usize])).or_default().extend(lines);
+            }
+        }
+    }
+    by_test
+}
+
+#[track_caller]
+fn of_kinds(stream: &str, kinds: &[&str]) -> Vec<Value> {
+    let of_kind = |kind: &&str| Some(records(stream, kind)).filter(|found| !found.is_empty()).expect(kind);
+    kinds.iter().flat_map(of_kind).collect()
+}
+
+/// Every count.
+#[track_caller]
+fn figures(stream: &str) -> Vec<Value> {
+    of_kinds(stream, &["coverage", "coverage-total"])
+}
+
+/// Every count, the map and the families' lines.
+#[track_caller]
+fn everything(stream: &str) -> Vec<Value> {
+    of_kinds(stream, &["coverage", "coverage-total", "test-index", "test-map", "family-coverage"])
+}

@@ -69,6 +69,11 @@ impl LoadedNotes {
             let finding = Finding::warning("leftover-object", message).in_file(paths::for_people(&object.notes.path));
             return session.problems.add(finding);
         }
+        self.add_counters(session, object, counters, counts);
+    }
+
+    /// Also for an object that is known to have run, though `object` lists no counters.
+    pub fn add_counters(&self, session: &Session, object: &Object, counters: &mut Counters, counts: &mut Counts) {
         for (suite, files) in &object.counters {
             let bucket = Bucket::of(suite.as_deref());
             for file in files {

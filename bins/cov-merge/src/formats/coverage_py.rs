@@ -18,6 +18,7 @@ use crate::report::{MAX_INPUT_BYTES, Report, ReportFile};
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 const USUAL_COMMANDS: [&str; 3] = ["coverage", "python3 -m coverage", "python3-coverage"];
 const CONFIG_FILES: [&str; 5] = [".coveragerc", ".coveragerc.toml", "pyproject.toml", "setup.cfg", "tox.ini"];
+const DATA_FILE: &str = ".coverage";
 const NO_DATA: &str = "No data to report";
 
 pub fn is_data(head: &[u8]) -> bool {
@@ -25,10 +26,7 @@ pub fn is_data(head: &[u8]) -> bool {
 }
 
 pub fn read(files: &[&Path], root: &Path, command: Option<&str>) -> Result<Vec<Named>> {
-    let command = match command {
-        Some(command) => words(command)?,
-        None => usual_command()?,
-    };
+    let command = command.map_or_else(usual_command, words)?;
     // coverage.py takes its settings, and the start of relative paths, from the folder that it runs in.
     let mut by_folder: BTreeMap<PathBuf, Vec<&Path>> = BTreeMap::new();
     for file in files {
@@ -46,6 +44,16 @@ pub fn read(files: &[&Path], root: &Path, command: Option<&str>) -> Result<Vec<N
         }
     }
     Ok(results)
+}
+
+/// Adds the files to the one in `sums`, or leaves that as it was.
+pub fn sum(files: &[&Path], root: &Path, command: Option<&str>, sums: &Path) -> Result<()> {
+    let (command, sum) = (command.map_or_else(usual_command, words)?, sums.join(DATA_FILE));
+    let session = Session::new(&command, root)?;
+    session.combine(&files.iter().copied().chain(sum.exists().then_some(sum.as_path())).collect::<Vec<_>>())?;
+    let next = sums.join("next");
+    fs::copy(session.scratch.path().join(DATA_FILE), &next)?;
+    Ok(fs::rename(next, sum)?)
 }
 
 /// The program is made absolute, since it will run in another folder.
@@ -84,7 +92,7 @@ impl<'a> Session<'a> {
         let words = self.command[1..].iter().map(OsString::as_os_str).chain(arguments.iter().copied());
         let command = duct::cmd(&self.command[0], words)
             .dir(if self.folder.is_dir() { self.folder } else { Path::new(".") })
-            .env("COVERAGE_FILE", self.scratch.path().join(".coverage"))
+            .env("COVERAGE_FILE", self.scratch.path().join(DATA_FILE))
             .env("PYTHONDONTWRITEBYTECODE", "1")
             // A project's own coverage.py must not stand in for the package.
             .env("PYTHONSAFEPATH", "1")
@@ -107,7 +115,7 @@ impl<'a> Session<'a> {
         Ok((said, text.context("coverage.py wrote no report")?))
     }
 
-    fn export(&self, files: &[&Path]) -> Result<Report> {
+    fn combine(&self, files: &[&Path]) -> Result<()> {
         let copies = self.scratch.path().join("copies");
         fs::create_dir(&copies)?;
         for (number, file) in files.iter().enumerate() {
@@ -117,7 +125,11 @@ impl<'a> Session<'a> {
         let said = self.run(&["combine".as_ref(), copies.as_ref()]);
         let said = said.context("it is damaged or from another release of coverage.py; run the tests again")?;
         ensure!(!said.contains("Couldn't use data file"), "it is damaged or not coverage.py's; run the tests again");
+        Ok(())
+    }
 
+    fn export(&self, files: &[&Path]) -> Result<Report> {
+        self.combine(files)?;
         let (said, json) = self.report("json")?;
         let unread: Vec<&str> =
             said.lines().filter_map(|line| line.find("Couldn't parse").map(|at| &line[at..])).collect();

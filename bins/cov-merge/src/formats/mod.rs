@@ -46,6 +46,20 @@ pub struct FormatArgs {
     pub check_report_totals: bool,
 }
 
+impl FormatArgs {
+    /// The programs that were named, and the folder of LLVM's tools.
+    fn llvm(&self, config: &Config) -> (Vec<PathBuf>, Option<PathBuf>) {
+        let settings = &config.coverage;
+        let configured = settings.llvm_objects.iter().map(|path| config.resolve(path));
+        let folder = self.llvm_dir.clone().or_else(|| settings.llvm_dir.as_ref().map(|path| config.resolve(path)));
+        (self.llvm_object.iter().cloned().chain(configured).collect(), folder)
+    }
+
+    fn coverage_py<'a>(&'a self, config: &'a Config) -> Option<&'a str> {
+        self.coverage_py.as_deref().or(config.coverage.coverage_py.as_deref())
+    }
+}
+
 /// One suite's `.profraw`, `.profdata` and `.coverage` files.
 pub struct RawData<'a> {
     pub files: &'a [PathBuf],
@@ -101,8 +115,41 @@ pub fn read_report(input: &mut dyn BufRead) -> Result<Report> {
 
 /// One result for each report that the data gave, under the name that messages call it by.
 pub fn read_raw_data(data: &RawData, args: &FormatArgs, config: &Config) -> Vec<Named> {
+    let (profiles, databases, mut results) = by_writer(data.files);
+    if !profiles.is_empty() {
+        let (objects, folder) = args.llvm(config);
+        let read = llvm::read(&profiles, data, &objects, folder.as_deref());
+        results.extend(read.unwrap_or_else(|error| vec![(profiles[0].to_owned(), Err(error))]));
+    }
+    if !databases.is_empty() {
+        let read = coverage_py::read(&databases, data.root, args.coverage_py(config));
+        results.extend(read.unwrap_or_else(|error| vec![(databases[0].to_owned(), Err(error))]));
+    }
+    results
+}
+
+/// Adds the data to the few files in `sums`, which then read as all that was added would have.
+/// Gives the files that could not be added, whose reading will say why, and warnings about the others.
+pub fn sum_raw_data(data: &RawData, args: &FormatArgs, config: &Config, sums: &Path) -> (Vec<PathBuf>, Vec<Finding>) {
+    let (profiles, databases, unknown) = by_writer(data.files);
+    let (mut left, mut warnings): (Vec<PathBuf>, _) = (unknown.into_iter().map(|(file, _)| file).collect(), Vec::new());
+    if !profiles.is_empty() {
+        let (objects, folder) = args.llvm(config);
+        match llvm::sum(&profiles, data, &objects, folder.as_deref(), sums) {
+            Ok(found) => warnings = found,
+            Err(_) => left.extend(profiles.into_iter().map(Path::to_owned)),
+        }
+    }
+    if !databases.is_empty() && coverage_py::sum(&databases, data.root, args.coverage_py(config), sums).is_err() {
+        left.extend(databases.into_iter().map(Path::to_owned));
+    }
+    (left, warnings)
+}
+
+/// LLVM's files, coverage.py's, and what is wrong with the rest.
+fn by_writer(files: &[PathBuf]) -> (Vec<&Path>, Vec<&Path>, Vec<Named>) {
     let (mut profiles, mut databases, mut results) = (Vec::new(), Vec::new(), Vec::new());
-    for file in data.files {
+    for file in files {
         match head_of(file) {
             Ok(head) if llvm::is_profile(&head) => profiles.push(file.as_path()),
             Ok(head) if coverage_py::is_data(&head) => databases.push(file.as_path()),
@@ -114,20 +161,7 @@ pub fn read_raw_data(data: &RawData, args: &FormatArgs, config: &Config) -> Vec<
             Err(error) => results.push((file.clone(), Err(error))),
         }
     }
-    let settings = &config.coverage;
-    if !profiles.is_empty() {
-        let configured = settings.llvm_objects.iter().map(|path| config.resolve(path));
-        let objects: Vec<PathBuf> = args.llvm_object.iter().cloned().chain(configured).collect();
-        let folder = args.llvm_dir.clone().or_else(|| settings.llvm_dir.as_ref().map(|path| config.resolve(path)));
-        let read = llvm::read(&profiles, data, &objects, folder.as_deref());
-        results.extend(read.unwrap_or_else(|error| vec![(profiles[0].to_owned(), Err(error))]));
-    }
-    if !databases.is_empty() {
-        let command = args.coverage_py.as_deref().or(settings.coverage_py.as_deref());
-        let read = coverage_py::read(&databases, data.root, command);
-        results.extend(read.unwrap_or_else(|error| vec![(databases[0].to_owned(), Err(error))]));
-    }
-    results
+    (profiles, databases, results)
 }
 
 /// The warning of `--check-report-totals`, if the report disagrees with itself.

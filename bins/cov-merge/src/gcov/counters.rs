@@ -29,6 +29,10 @@ impl Counters {
         self.0.clear();
     }
 
+    pub fn are_all_zero(&self) -> bool {
+        self.0.iter().all(|counter| *counter == 0)
+    }
+
     /// Adds another run of the same object, as the compiler's runtime does when both write one file.
     pub fn add(&mut self, other: &Self) {
         self.0.resize(self.0.len().max(other.0.len()), 0);

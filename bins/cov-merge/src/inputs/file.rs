@@ -10,7 +10,7 @@ use lib_common::text;
 use serde::Deserialize;
 
 use crate::formats;
-use crate::gcov::Kind;
+use crate::gcov::{self, Kind};
 use crate::report::MAX_INPUT_BYTES;
 
 const HEAD_BYTES: u64 = 4096;
@@ -88,6 +88,11 @@ impl InputFile {
         let mut head = Vec::new();
         self.open()?.take(HEAD_BYTES).read_to_end(&mut head)?;
         Ok(head)
+    }
+
+    /// That of notes or counters.
+    pub fn stamp(&self) -> Option<[u8; 4]> {
+        gcov::stamp(&self.head().ok()?)
     }
 
     pub fn content(&self) -> io::Result<Content> {

@@ -68,6 +68,7 @@ pub struct RunData {
     /// Each with where it would have been written.
     pub counters: Vec<(InputFile, Option<PathBuf>)>,
     pub raw: Vec<PathBuf>,
+    pub build: PathBuf,
 }
 
 /// Keyed by real path, so that nothing is read twice for one suite.
@@ -157,7 +158,7 @@ impl Inputs {
         self.repeated_streams.extend(known.map(|(file, _)| file));
     }
 
-    fn add_raw(&mut self, suite: &SuiteName, files: Vec<PathBuf>, build_dir: &Path) {
+    pub fn add_raw(&mut self, suite: &SuiteName, files: Vec<PathBuf>, build_dir: &Path) {
         if !files.is_empty() {
             let raw = self.raw.entry(suite.clone()).or_default();
             raw.files.extend(files);
@@ -165,14 +166,20 @@ impl Inputs {
         }
     }
 
-    /// A folder that gpu-run filled. Counters in the build folder itself are another run's, and are left alone.
-    pub fn add_run_data(&mut self, data: &CoverageData, suite: &SuiteName, problems: &Problems) {
-        for (file, original) in self.find_run_data(data, suite, problems).counters {
-            self.objects.add_counters(file, suite, original);
-        }
+    pub fn add_raw_folder(&mut self, suite: &SuiteName, folder: &Path, build_dir: &Path, problems: &Problems) {
+        self.add_raw(suite, search::folder(folder, problems).raw, build_dir);
     }
 
-    /// Adds all of such a folder but its counters, which are left to the caller.
+    /// A folder that gpu-run filled. Counters in the build folder itself are another run's, and are left alone.
+    pub fn add_run_data(&mut self, data: &CoverageData, suite: &SuiteName, problems: &Problems) {
+        let RunData { counters, raw, build } = self.find_run_data(data, suite, problems);
+        for (file, original) in counters {
+            self.objects.add_counters(file, suite, original);
+        }
+        self.add_raw(suite, raw, &build);
+    }
+
+    /// Adds such a folder's suite and build. Its files are left to the caller.
     pub fn find_run_data(&mut self, data: &CoverageData, suite: &SuiteName, problems: &Problems) -> RunData {
         self.suites.extend(suite.clone());
         let (folder, build) = (paths::real(Path::new(&data.dir)), paths::real(Path::new(&data.build_dir)));
@@ -185,8 +192,7 @@ impl Inputs {
             let original = path.strip_prefix(&prefix).ok().map(|below| Path::new("/").join(below));
             (InputFile::at(path), original)
         };
-        self.add_raw(suite, raw.clone(), &build);
-        RunData { counters: counters.into_iter().map(with_original).collect(), raw }
+        RunData { counters: counters.into_iter().map(with_original).collect(), raw, build }
     }
 
     /// Beside other inputs, a folder that gave nothing would go unnoticed. It may hold the programs of a profile.

@@ -10,7 +10,6 @@ use rustc_hash::FxHashMap;
 
 use super::file::kind_by_name;
 use super::{InputFile, SuiteName, search, without_repeats};
-use crate::gcov;
 use crate::paths::{self, Build};
 use crate::problems::Problems;
 
@@ -63,10 +62,6 @@ fn file_with(stem: &Path, extension: &str) -> Option<InputFile> {
     Some(InputFile::at(paths::real(&path)))
 }
 
-fn stamp_of(file: &InputFile) -> Stamp {
-    gcov::stamp(&file.head().ok()?)
-}
-
 impl Objects {
     fn add_notes(&mut self, notes: InputFile) -> usize {
         let stem = stem_of(&notes.path);
@@ -92,6 +87,13 @@ impl Objects {
             Some(tree) => drop(tree.suites.insert(suite.clone())),
             None => self.add_tree(folder, search::folder(folder, problems).notes, suite),
         }
+    }
+
+    /// Tests may have compiled or deleted objects since their build was first searched.
+    pub fn search_again(&mut self, build: &Path, problems: &Problems) {
+        let found = search::folder(build, problems).notes;
+        let notes = found.into_iter().map(|path| self.add_notes(InputFile::at(path))).collect();
+        self.trees.entry(build.to_owned()).or_default().notes = notes;
     }
 
     /// Notes that an operand names bring the counters beside them.
@@ -156,8 +158,8 @@ impl Objects {
         if let Some(index) = self.by_stem.get(&stem) {
             return Some(*index);
         }
-        let (stamp, beside) = (stamp_of(file), file_with(&stem, "gcno").filter(|_| !is_diverted));
-        if let Some(notes) = beside.clone().filter(|notes| stamp_of(notes) == stamp) {
+        let (stamp, beside) = (file.stamp(), file_with(&stem, "gcno").filter(|_| !is_diverted));
+        if let Some(notes) = beside.clone().filter(|notes| notes.stamp() == stamp) {
             return Some(self.add_lone_notes(notes));
         }
 
@@ -189,7 +191,7 @@ impl Objects {
     }
 
     fn stamp(&mut self, index: usize) -> Stamp {
-        *self.stamps.entry(index).or_insert_with(|| stamp_of(&self.list[index].notes))
+        *self.stamps.entry(index).or_insert_with(|| self.list[index].notes.stamp())
     }
 
     /// Under a `GCOV_PREFIX`, the end of a counters file's path is where its notes are.
@@ -203,7 +205,7 @@ impl Objects {
     ) -> Option<usize> {
         let ends =
             (1..stem.iter().count()).map(|skipped| Path::new("/").join(stem.iter().skip(skipped).collect::<PathBuf>()));
-        let notes = ends.filter_map(|end| file_with(&end, "gcno")).find(|notes| stamp_of(notes) == stamp)?;
+        let notes = ends.filter_map(|end| file_with(&end, "gcno")).find(|notes| notes.stamp() == stamp)?;
         // gpu-run names the build under test; another one that a test happens to use must not move the root.
         if let Some(build) = Build::folder_of(&notes.path).filter(|_| !is_diverted) {
             self.add_build(build, suite, problems);

@@ -21,6 +21,11 @@ use crate::report::{MAX_BRANCHES_PER_LINE, MAX_LINE};
 /// They describe figures that this merge replaces.
 const DERIVED: [&str; 5] = [PatchCoverage::TYPE, PatchFile::TYPE, Baseline::TYPE, CoverageChange::TYPE, Gate::TYPE];
 
+const FOLDER_IS_GONE: &str =
+    "a test run's coverage data was here, but the folder is gone; run cov-merge on the node, right after gpu-run";
+const SCRATCH_IS_GONE: &str = "the counters of single tests were here, but they can be merged only once, \
+                               on their node; keep and name the stream that cov-merge writes";
+
 /// Where merged figures came from. It stays empty unless a setting needs it, so that shards merge as they arrive.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Provenance {
@@ -134,8 +139,12 @@ impl Streams {
         let folders = [Path::new(&data.dir), Path::new(&data.build_dir)];
         let needed = if data.build_dir.is_empty() { &folders[..1] } else { &folders[..] };
         if let Some(missing) = needed.iter().find(|folder| !folder.is_dir()) {
-            let message = "a test run's coverage data was here, but the folder is gone; run cov-merge on the node, right after gpu-run";
-            problems.bad_input("missing-input", missing, message);
+            // One finding for a run, however many tests it had.
+            let (place, message) = match missing.parent().filter(|_| data.scratch && *missing == folders[0]) {
+                Some(run) => (run, SCRATCH_IS_GONE),
+                None => (*missing, FOLDER_IS_GONE),
+            };
+            problems.bad_input("missing-input", place, message);
             return Flow::Pass;
         }
         self.read_folders.insert(key);

@@ -1,20 +1,18 @@
 //! Folds each test's counters as its record arrives, so that its scratch folder can go at once.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
-use lib_common::config::Config;
 use lib_common::records::{CoverageData, Finding};
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::objects::{HeldObjects, Pool};
-use super::visits::{Hits, Visits};
-use crate::formats::{self, FormatArgs, RawData};
-use crate::inputs::{InputFile, Inputs, Object, RunData, Streams, SuiteName};
-use crate::paths::{self, Root};
+use super::objects::HeldObjects;
+use super::raw::{Options, RawVisit, RawVisits};
+use super::scratch::Scratch;
+use super::visits::Visits;
+use crate::inputs::{InputFile, Inputs, Object, Streams, SuiteName};
+use crate::paths::Root;
 use crate::problems::Problems;
 use crate::session::Session;
 use crate::settings::Settings;
@@ -27,24 +25,18 @@ pub struct Arrival {
     pub family: Option<String>,
 }
 
-/// A visitor's data that only LLVM's or Python's tools can read.
-struct RawVisit {
-    visitor: usize,
-    files: Vec<PathBuf>,
-    build_dir: PathBuf,
-}
-
 /// What is left to do once the streams have ended.
 #[derive(Default)]
 pub struct Pending {
     objects: HeldObjects,
     visits: Visits,
-    raw: Vec<RawVisit>,
-    scratch_folders: Vec<PathBuf>,
+    raw: RawVisits,
+    scratch: Vec<Scratch>,
 }
 
 pub struct Live<'a> {
     settings: Settings,
+    options: Options<'a>,
     problems: &'a Problems,
     /// With the number of build folders that its root was chosen for.
     session: Option<(Session<'a>, usize)>,
@@ -55,20 +47,24 @@ pub struct Live<'a> {
     suites: Vec<Arrival>,
     /// By where a program would have written its counters.
     notes: FxHashMap<PathBuf, Option<InputFile>>,
+    /// Those that were searched while their tests still ran.
+    builds: BTreeSet<PathBuf>,
     pending: Pending,
 }
 
 impl<'a> Live<'a> {
     /// `inputs` are those of the operands, before any stream is read.
-    pub fn new(settings: Settings, inputs: &Inputs, problems: &'a Problems) -> Self {
+    pub fn new(settings: Settings, options: Options<'a>, inputs: &Inputs, problems: &'a Problems) -> Self {
         Self {
             settings,
+            options,
             problems,
             session: None,
             has_other_data: !inputs.objects.is_empty() || !inputs.reports.is_empty() || !inputs.raw.is_empty(),
             families: BTreeSet::new(),
             suites: Vec::new(),
             notes: FxHashMap::default(),
+            builds: BTreeSet::new(),
             pending: Pending::default(),
         }
     }
@@ -77,55 +73,44 @@ impl<'a> Live<'a> {
     pub fn take(&mut self, inputs: &mut Inputs, streams: &mut Streams) {
         let Some(arrival) = streams.arrival.take() else { return };
         self.families.insert(arrival.family.clone());
-        let folder = PathBuf::from(&arrival.data.dir);
-        let is_scratch = arrival.data.scratch && folder.join(CoverageData::SCRATCH_MARKER).is_file();
-        if arrival.data.test.is_none() {
-            inputs.add_run_data(&arrival.data, &arrival.suite, self.problems);
-            self.pending.scratch_folders.extend(is_scratch.then_some(folder));
-            self.suites.extend(arrival.family.is_some().then_some(arrival));
-            return;
+        let scratch = Scratch::of(&arrival.data);
+        if arrival.data.test.is_some() {
+            return self.visit(arrival, scratch, inputs, streams);
         }
-        let found = inputs.find_run_data(&arrival.data, &arrival.suite, self.problems);
-        let pool = (folder.parent().unwrap_or(&folder).to_owned(), arrival.suite.clone());
-        let has_raw = !found.raw.is_empty();
-        self.visit(arrival, found, Some(&pool), inputs, streams);
-        match (is_scratch, has_raw) {
-            (true, false) => delete(&folder, self.problems),
-            (true, true) => {
-                delete(&folder.join(CoverageData::GCOV_FOLDER), self.problems);
-                self.pending.scratch_folders.push(folder);
-            }
-            (false, _) => {}
-        }
+        inputs.add_run_data(&arrival.data, &arrival.suite, self.problems);
+        self.pending.scratch.extend(scratch);
+        self.suites.extend(arrival.family.is_some().then_some(arrival));
     }
 
-    fn visit(&mut self, arrival: Arrival, found: RunData, pool: Option<&Pool>, inputs: &mut Inputs, streams: &Streams) {
-        let Pending { objects, visits, raw, .. } = &mut self.pending;
-        let visitor = visits.begin(arrival.data.test, arrival.family);
-        let mut files = Vec::new();
+    /// Notes the lines that a folder's counters reach. A test's counters also go to the sums.
+    fn visit(&mut self, arrival: Arrival, scratch: Option<Scratch>, inputs: &mut Inputs, streams: &Streams) {
+        let Arrival { data, suite, family } = arrival;
+        let found = inputs.find_run_data(&data, &suite, self.problems);
+        let run = Path::new(&data.dir).parent().filter(|_| data.test.is_some());
+        let pool = run.map(|run| (run.to_owned(), suite.clone()));
+        if pool.is_some() && !data.build_dir.is_empty() {
+            self.builds.insert(found.build.clone());
+        }
+        let (mut files, mut has_all_notes) = (Vec::new(), true);
         for (counters, original) in found.counters {
             let notes = self
                 .notes
                 .entry(original.clone().unwrap_or_else(|| counters.path.clone()))
-                .or_insert_with(|| inputs.objects.notes_for(&counters, original, &arrival.suite, self.problems));
-            match notes {
-                Some(notes) => files.push((notes.clone(), counters)),
-                None => visits.doubt(visitor),
-            }
+                .or_insert_with(|| inputs.objects.notes_for(&counters, original, &suite, self.problems));
+            has_all_notes &= notes.is_some();
+            files.extend(notes.clone().map(|notes| (notes, counters)));
         }
+
         let started = session_for(self.session.take(), &self.settings, inputs, streams, self.problems);
         let (session, _) = self.session.insert(started);
-        let (hits, is_complete) = objects.read(session, &files, pool);
-        hits.iter().for_each(|hits| visits.add(visitor, hits));
-        if !is_complete {
-            visits.doubt(visitor);
-        }
-        if !found.raw.is_empty() {
-            raw.push(RawVisit {
-                visitor,
-                files: found.raw,
-                build_dir: paths::real(Path::new(&arrival.data.build_dir)),
-            });
+        let Pending { objects, visits, raw, .. } = &mut self.pending;
+        let visitor = visits.begin(data.test, family);
+        let (hits, is_complete) = objects.read(session, &files, pool.as_ref());
+        visits.add(visitor, &hits, is_complete && has_all_notes);
+        if found.raw.is_empty() {
+            scratch.into_iter().for_each(|scratch| scratch.delete(self.problems));
+        } else if raw.push(RawVisit { visitor, files: found.raw, owner: (suite, found.build), scratch }) {
+            raw.read(session, self.options, inputs, visits);
         }
     }
 
@@ -135,12 +120,15 @@ impl<'a> Live<'a> {
             self.pending.visits.sole_family = self.families.pop_first().flatten();
         } else {
             for arrival in std::mem::take(&mut self.suites) {
-                let found = inputs.find_run_data(&arrival.data, &arrival.suite, self.problems);
-                self.visit(arrival, found, None, inputs, streams);
+                self.visit(arrival, None, inputs, streams);
             }
         }
+        self.builds.iter().for_each(|build| inputs.objects.search_again(build, self.problems));
         let objects = inputs.objects.pair(self.problems);
         let (session, _) = session_for(self.session, &self.settings, inputs, streams, self.problems);
+        let Pending { visits, raw, scratch, .. } = &mut self.pending;
+        raw.read(&session, self.options, inputs, visits);
+        scratch.extend(raw.hand_over(&session, inputs));
         (session, objects, self.pending)
     }
 }
@@ -173,13 +161,6 @@ fn session_for<'a>(
     (session, build_count)
 }
 
-fn delete(folder: &Path, problems: &Problems) {
-    if let Some(error) = fs::remove_dir_all(folder).err().filter(|error| error.kind() != std::io::ErrorKind::NotFound) {
-        let message = format!("cannot delete this scratch folder: {error}");
-        problems.add(Finding::warning("scratch-kept", message).in_file(folder));
-    }
-}
-
 impl Pending {
     pub fn has_counters(&self) -> bool {
         !self.objects.is_empty()
@@ -191,38 +172,8 @@ impl Pending {
     }
 
     /// To be called once all data has been folded, since it deletes the last scratch folders.
-    pub fn finish(mut self, session: &Session, inputs: &Inputs, args: &FormatArgs, config: &Config) -> Visits {
-        for batch in self.raw.chunks(4 * rayon::current_num_threads()) {
-            let traces: Vec<_> = batch.par_iter().map(|visit| visit.trace(session, inputs, args, config)).collect();
-            for (visit, (hits, is_complete)) in batch.iter().zip(traces) {
-                hits.iter().for_each(|hits| self.visits.add(visit.visitor, hits));
-                if !is_complete {
-                    self.visits.doubt(visit.visitor);
-                }
-            }
-        }
-        self.scratch_folders.iter().for_each(|folder| delete(folder, session.problems));
+    pub fn finish(self, problems: &Problems) -> Visits {
+        self.scratch.into_iter().for_each(|scratch| scratch.delete(problems));
         self.visits
-    }
-}
-
-impl RawVisit {
-    /// The lines that ran, and whether all could be read. Folding the same files has reported any fault.
-    fn trace(&self, session: &Session, inputs: &Inputs, args: &FormatArgs, config: &Config) -> (Vec<Hits>, bool) {
-        let build_dirs: Vec<PathBuf> = inputs.plain_folders.iter().chain([&self.build_dir]).cloned().collect();
-        let data = RawData { files: &self.files, build_dirs: &build_dirs, root: session.root(), only_what_ran: true };
-        let (mut hits, mut is_complete) = (Vec::new(), true);
-        for (_, report) in formats::read_raw_data(&data, args, config) {
-            is_complete &= report.as_ref().is_ok_and(|report| report.findings.is_empty());
-            let Ok(report) = report else { continue };
-            for file in &report.files {
-                let (source, _) = session.sources.of_report(&file.path, &report.source_roots);
-                let ran = file.lines.iter().filter(|(_, count)| *count > 0).map(|(line, _)| *line);
-                if !source.is_foreign {
-                    hits.push((source, ran.chain(file.clamped.iter().copied()).collect()));
-                }
-            }
-        }
-        (hits, is_complete)
     }
 }

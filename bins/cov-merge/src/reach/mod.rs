@@ -4,7 +4,9 @@ mod families;
 mod live;
 mod maps;
 mod objects;
+mod raw;
 mod recorded;
+mod scratch;
 mod shards;
 mod visits;
 

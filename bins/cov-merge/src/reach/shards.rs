@@ -35,9 +35,13 @@ impl Shards {
     pub fn judge(&self, stage: &Stage, allows_missing: bool, earlier: &[Finding]) {
         let runs: Vec<&Run> = self.runs.iter().collect();
         let allows_missing = allows_missing || !self.were_merged && shards::is_one_part(&runs);
-        for finding in shards::check(&runs) {
+        for mut finding in shards::check(&runs) {
             match finding.severity {
                 Severity::Error if allows_missing && finding.code == shards::MISSING => {}
+                Severity::Error if finding.code == shards::MISSING => {
+                    finding.message += ", or pass --allow-missing-shards if a later merge adds the rest";
+                    stage.fail(Status::BAD_INPUT, finding);
+                }
                 Severity::Error => stage.fail(Status::BAD_INPUT, finding),
                 Severity::Warning if earlier.iter().any(|other| other.message == finding.message) => {}
                 Severity::Warning => stage.report(finding),

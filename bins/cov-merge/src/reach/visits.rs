@@ -45,18 +45,17 @@ impl Visits {
         self.visitors.len() - 1
     }
 
-    pub fn add(&mut self, visitor: usize, (source, lines): &Hits) {
-        let file = self.files.entry(source.path.clone()).or_default();
-        for line in lines {
-            let bits = file.entry(*line).or_default();
-            bits.resize(bits.len().max(visitor / 64 + 1), 0);
-            bits[visitor / 64] |= 1 << (visitor % 64);
+    /// If some of a test's counters could not be read, it gets no map: half a map would let a change skip it.
+    pub fn add(&mut self, visitor: usize, hits: &[Hits], is_complete: bool) {
+        self.visitors[visitor].is_incomplete |= !is_complete;
+        for (source, lines) in hits {
+            let file = self.files.entry(source.path.clone()).or_default();
+            for line in lines {
+                let bits = file.entry(*line).or_default();
+                bits.resize(bits.len().max(visitor / 64 + 1), 0);
+                bits[visitor / 64] |= 1 << (visitor % 64);
+            }
         }
-    }
-
-    /// Some of its counters could not be read. Half a map would let a change skip the test, so it gets none.
-    pub fn doubt(&mut self, visitor: usize) {
-        self.visitors[visitor].is_incomplete = true;
     }
 
     pub fn add_to(&self, maps: &mut TestMaps, families: &mut Families) {

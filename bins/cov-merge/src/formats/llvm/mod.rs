@@ -5,6 +5,7 @@
 
 mod profiles;
 mod programs;
+mod sums;
 mod tools;
 
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ use rustc_hash::FxHashSet;
 pub use self::profiles::is_profile;
 use self::profiles::{Piece, Sorted};
 use self::programs::Program;
+pub use self::sums::sum;
 use self::tools::Tools;
 use super::llvm_json::{self, Body, Export};
 use super::{Named, RawData, only_finding};
@@ -26,7 +28,12 @@ use crate::report::Report;
 /// A profile of one made-up function, for programs that never ran: llvm-cov refuses an empty one.
 const IDLE_PROFILE: &str = "cov-merge: nothing ran\n0\n1\n0\n";
 
-pub fn read(profiles: &[&Path], data: &RawData, objects: &[PathBuf], tool_folder: Option<&Path>) -> Result<Vec<Named>> {
+fn programs_and_tools(
+    profiles: &[&Path],
+    data: &RawData,
+    objects: &[PathBuf],
+    tool_folder: Option<&Path>,
+) -> Result<(Vec<Program>, Tools)> {
     let mut folders = data.build_dirs.to_vec();
     if folders.is_empty() && objects.is_empty() {
         folders.push(data.root.to_owned());
@@ -38,7 +45,11 @@ pub fn read(profiles: &[&Path], data: &RawData, objects: &[PathBuf], tool_folder
         "no program built with -fcoverage-mapping is in {}; name the build folder too, or the programs with --llvm-object",
         lib_common::process::quoted(folders.iter().chain(objects))
     );
-    let tools = Tools::find(tool_folder, &folders)?;
+    Ok((programs, Tools::find(tool_folder, &folders)?))
+}
+
+pub fn read(profiles: &[&Path], data: &RawData, objects: &[PathBuf], tool_folder: Option<&Path>) -> Result<Vec<Named>> {
+    let (programs, tools) = programs_and_tools(profiles, data, objects, tool_folder)?;
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let Sorted { pieces, merged, mut results } = profiles::sort(profiles, &programs, scratch.path());
 

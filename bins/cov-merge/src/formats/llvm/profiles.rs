@@ -4,12 +4,13 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use lib_common::records::Finding;
 use lib_common::text;
 use memchr::memmem;
 
 use super::programs::Program;
+use super::sums;
 use crate::formats::{Named, check_size, only_finding};
 use crate::report::MAX_INPUT_BYTES;
 
@@ -19,6 +20,8 @@ const MERGED_MAGIC: &[u8] = b"\xfflprofi\x81";
 const HEADER_BYTES: usize = 512;
 /// From this version on, the header's third word is the size of the build IDs.
 const FIRST_VERSION_WITH_IDS: u32 = 7;
+const NO_PROGRAM: &str = "no program in the build matches it: it is cut off, or its program was rebuilt after it ran \
+                          (run the tests again) or lies elsewhere (name it with --llvm-object)";
 
 pub fn is_profile(head: &[u8]) -> bool {
     head.starts_with(RAW_MAGIC) || head.starts_with(MERGED_MAGIC)
@@ -68,7 +71,11 @@ impl Sorted {
         check_size(profile.metadata()?.len())?;
         let bytes = text::read_bytes(profile, MAX_INPUT_BYTES)?;
         if bytes.starts_with(MERGED_MAGIC) {
-            self.merged.push(Piece::of(profile, &bytes, scratch_stem.with_extension("profdata"))?);
+            let piece = Piece::of(profile, &bytes, scratch_stem.with_extension("profdata"))?;
+            match sums::writer_of(profile).map(|writer| programs.iter().position(|program| program.path == writer)) {
+                Some(at) => self.pieces[at.context(NO_PROGRAM)?].push(piece),
+                None => self.merged.push(piece),
+            }
             return Ok(());
         }
         // Without `%m` in LLVM_PROFILE_FILE, a program and its libraries write to one file in turn.
@@ -94,12 +101,7 @@ impl Sorted {
             }
             writers.into_iter().for_each(|at| self.pieces[at].push(piece.clone()));
         }
-        if !all_known {
-            bail!(
-                "no program in the build matches it: it is cut off, or its program was rebuilt after it ran \
-                 (run the tests again) or lies elsewhere (name it with --llvm-object)"
-            );
-        }
+        ensure!(all_known, NO_PROGRAM);
         Ok(())
     }
 }

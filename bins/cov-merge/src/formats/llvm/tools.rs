@@ -62,11 +62,21 @@ impl Tools {
 
     /// The coverage of `programs` under `profiles`. `idle` is a profile in which nothing ran.
     pub fn export(&self, programs: &[&Path], profiles: &[&Path], idle: &Path) -> Result<Exported> {
+        self.with_own_release(|pair| pair.export(programs, profiles, idle))
+    }
+
+    /// Adds up profiles, all of which have to be readable.
+    pub fn merge(&self, profiles: &[&Path], output: &Path) -> Result<()> {
+        let refused = self.with_own_release(|pair| pair.merge(profiles, output))?;
+        refused.first().map_or(Ok(()), |(at, cause)| bail!("{}: {cause}", profiles[*at].display()))
+    }
+
+    fn with_own_release<T>(&self, work: impl Fn(&Pair) -> Result<Option<T>>) -> Result<T> {
         let likely = self.last_that_fit.load(Ordering::Relaxed);
         for at in std::iter::once(likely).chain((0..self.pairs.len()).filter(|at| *at != likely)) {
-            if let Some(exported) = self.pairs[at].export(programs, profiles, idle)? {
+            if let Some(done) = work(&self.pairs[at])? {
                 self.last_that_fit.store(at, Ordering::Relaxed);
-                return Ok(exported);
+                return Ok(done);
             }
         }
         bail!(
@@ -105,18 +115,17 @@ fn pairs_in(folder: &Path) -> Vec<Pair> {
 }
 
 impl Pair {
-    /// `None` if the data is another release's.
-    fn export(&self, programs: &[&Path], profiles: &[&Path], idle: &Path) -> Result<Option<Exported>> {
-        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-        let (inputs, merged) = (scratch.path().join("inputs"), scratch.path().join("merged.profdata"));
+    /// The profiles that it could not read, or `None` if the data is another release's.
+    fn merge(&self, profiles: &[&Path], merged: &Path) -> Result<Option<Vec<(usize, String)>>> {
         // llvm-profdata takes a folder, so neither the number of profiles nor their names can get in the way.
-        fs::create_dir(&inputs)?;
+        let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let inputs = folder.path();
         let link = |at: usize| inputs.join(format!("{at}.in"));
-        for (at, profile) in profiles.iter().chain([&idle]).enumerate() {
+        for (at, profile) in profiles.iter().enumerate() {
             std::os::unix::fs::symlink(std::path::absolute(profile)?, link(at))?;
         }
         let options = ["merge", "-sparse", "-failure-mode=all", "-num-threads=1", "-o"].map(OsString::from);
-        let arguments = options.into_iter().chain([merged.clone().into(), inputs.clone().into()]);
+        let arguments = options.into_iter().chain([merged.into(), inputs.into()]);
         let Some((_, said)) = run(&self.profdata, arguments.collect())? else { return Ok(None) };
         let prefix = format!("{}/", inputs.display());
         let refusal = |line: &str| {
@@ -124,7 +133,15 @@ impl Pair {
             Some((at.parse().ok().filter(|at| *at < profiles.len())?, cause.to_owned()))
         };
         // Counters that overflow or differ in number are complaints about one function, not the file.
-        let refused = said.lines().filter_map(refusal).filter(|(_, cause)| !cause.contains("counter")).collect();
+        Ok(Some(said.lines().filter_map(refusal).filter(|(_, cause)| !cause.contains("counter")).collect()))
+    }
+
+    /// `None` if the data is another release's.
+    fn export(&self, programs: &[&Path], profiles: &[&Path], idle: &Path) -> Result<Option<Exported>> {
+        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let merged = scratch.path().join("merged.profdata");
+        let Some(mut refused) = self.merge(&[profiles, &[idle]].concat(), &merged)? else { return Ok(None) };
+        refused.retain(|(at, _)| *at < profiles.len());
 
         let mut arguments = ["export", "-skip-expansions", "-instr-profile"].map(OsString::from).to_vec();
         arguments.extend([merged.into(), std::path::absolute(programs[0])?.into()]);

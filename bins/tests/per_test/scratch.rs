@@ -1,0 +1,48 @@
+//! What is deleted, and when.
+
+use test_support::Sandbox;
+
+use crate::figures;
+use crate::project::scripted;
+
+const FOLDERS: &str = "build/Testing/gpu-run/latest/coverage";
+
+fn three_tests() -> Sandbox {
+    scripted(Sandbox::new(), &[("a", "work 0"), ("b", "work 1"), ("c", "work 2")])
+}
+
+#[test]
+fn a_tests_folder_goes_while_the_next_test_runs() {
+    let tests: Vec<_> = (0..8).map(|test| (format!("case-{test}"), "folders 1 && work 0")).collect();
+    let sandbox = scripted(Sandbox::new(), &tests);
+    let outcome = sandbox.ok("gpu-run build --coverage=test | cov-merge");
+    assert_eq!(outcome.records("coverage")[0]["lines"][0], serde_json::json!([1, 8]));
+    assert_eq!(sandbox.ok(&format!("ls {FOLDERS}")).stdout, "");
+}
+
+#[test]
+fn only_what_both_the_record_and_the_marker_call_scratch_is_deleted() {
+    let sandbox = three_tests();
+    let by_suite = sandbox.ok("(cd build && ./work 0); gpu-run build --coverage | cov-merge").stdout;
+    assert_eq!(sandbox.ok(&format!("find {FOLDERS}/ -name '*.gcda' | wc -l")).stdout, "1\n");
+
+    sandbox.ok(&format!(
+        "gpu-run build --coverage=test | sed '/\"test\":\"a\"/s/\"scratch\":true/\"scratch\":false/' >raw.jsonl &&
+         rm {FOLDERS}/test-2/.gpu-run-scratch"
+    ));
+    assert_eq!(figures(&sandbox.ok("cov-merge raw.jsonl").stdout), figures(&by_suite));
+    let left = sandbox.ok(&format!("cd {FOLDERS} && find * -name '*.gcda' | cut -d/ -f1")).stdout;
+    assert_eq!(left, "test-1\ntest-2\n");
+    assert!(sandbox.path("build/work.gcda").exists());
+}
+
+#[test]
+fn a_baseline_is_only_read_and_a_second_merge_says_once_that_the_counters_are_gone() {
+    let sandbox = three_tests();
+    sandbox.ok("gpu-run build --coverage | cov-merge >head.jsonl; gpu-run build --coverage=test >raw.jsonl");
+    sandbox.ok("cov-merge head.jsonl --base raw.jsonl --max-drop 0");
+    let once = sandbox.ok("cov-merge raw.jsonl - <raw.jsonl").stdout;
+    assert_eq!(figures(&once), figures(&sandbox.read("head.jsonl")));
+    let again = sandbox.run("cov-merge raw.jsonl").exits(3).says("can be merged only once");
+    assert_eq!(again.finding_codes(), ["missing-input", "no-coverage"]);
+}
