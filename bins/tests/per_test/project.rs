@@ -134,5 +134,6 @@ pub fn scripted(sandbox: Sandbox, tests: &[(impl AsRef<str>, impl AsRef<str>)]) 
     sandbox.write("build/CTestTestfile.cmake", text);
     sandbox.write("work.c", WORK);
     sandbox.ok("cd build && gcc --coverage -c ../work.c && gcc --coverage work.o -o work");
-    sandbox.with_tool("cmake")
+    let node = sandbox.gpu_node("node", 1);
+    sandbox.with_tool("cmake").with_env("ROCM_CI_SYSROOT", node)
 }
