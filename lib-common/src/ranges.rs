@@ -48,6 +48,16 @@ impl Ranges {
         self.0.is_empty()
     }
 
+    /// The text form, cut to fit a table's column.
+    pub fn abridged(&self) -> String {
+        const MAX_CHARS: usize = 48;
+        let text = self.to_string();
+        match text.get(..MAX_CHARS).and_then(|start| start.rsplit_once(',')) {
+            Some((whole_spans, _)) => format!("{whole_spans},..."),
+            None => text,
+        }
+    }
+
     pub fn union(&self, other: &Self) -> Self {
         Self::from_spans(self.0.iter().chain(&other.0).copied())
     }

@@ -32,4 +32,4 @@ jobs:
           GITHUB_TOKEN: ${{ github.token }}
         run: |
           number=$(find-pull-request.sh)
-          [[ -z $number ]] || report-render fork/run.jsonl --root fork --own-status --github --pr "$number"
+          [[ -z $number ]] || report-render fork/run.jsonl --untrusted --own-status --github --pr "$number"

@@ -47,6 +47,10 @@ pub struct Cli {
     #[arg(long, value_name = "DIR")]
     pub root: Option<PathBuf>,
 
+    /// For a stranger's stream, such as a fork's: read no log file, and take no root from it
+    #[arg(long)]
+    pub untrusted: bool,
+
     /// The report's heading
     #[arg(long, value_name = "TEXT")]
     pub title: Option<String>,

@@ -1,8 +1,8 @@
-//! Keeps the folder of `--dir` free of the suites of earlier runs.
+//! Removes what an earlier run wrote and this one did not. Each kind of file is known by its first bytes.
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -12,12 +12,20 @@ use crate::xml::PRODUCT;
 
 const HEAD_BYTES: u64 = 16 << 10;
 
-/// Whether a regular file has `sign` near its start.
-pub fn starts_with_sign(path: &Path, sign: &str) -> bool {
+/// The start of a regular file; empty for a link or anything else that we cannot have made.
+pub fn head(path: &Path) -> String {
     let mut head = Vec::new();
-    path.is_file()
-        && File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)).is_ok()
-        && String::from_utf8_lossy(&head).contains(sign)
+    if fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_file()) {
+        // What cannot be read is not known to be ours.
+        File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)).ok();
+    }
+    String::from_utf8_lossy(&head).into_owned()
+}
+
+/// Each file in `dir` whose name has this ending, with the rest of its name.
+pub fn ending_in(dir: &Path, ending: &str) -> impl Iterator<Item = (String, PathBuf)> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    entries.filter_map(move |it| Some((it.file_name().to_str()?.strip_suffix(ending)?.to_owned(), it.path())))
 }
 
 pub fn remove(path: &Path) -> Result<()> {
@@ -27,13 +35,11 @@ pub fn remove(path: &Path) -> Result<()> {
 /// A folder restored from a cache would pass old figures off as this run's. Only a `SUITE.xml` and
 /// `SUITE.md` that are both ours can have come from `--dir`.
 pub fn remove_stale_suites(dir: &Path, suites: &[Suite]) -> Result<()> {
-    for xml in fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()) {
-        let is_current = |suite: &Suite| xml.file_stem().is_some_and(|stem| *stem == *suite.file_stem);
+    for (stem, xml) in ending_in(dir, ".xml") {
         let markdown = xml.with_extension("md");
-        if xml.extension().is_some_and(|extension| extension == "xml")
-            && !suites.iter().any(is_current)
-            && starts_with_sign(&xml, &format!(r#" version="{PRODUCT}-"#))
-            && starts_with_sign(&markdown, &format!(": {SUITE_TITLE} `"))
+        if suites.iter().all(|suite| suite.file_stem != stem)
+            && head(&xml).contains(&format!(r#" version="{PRODUCT}-"#))
+            && head(&markdown).contains(&format!(": {SUITE_TITLE} `"))
         {
             remove(&xml)?;
             remove(&markdown)?;

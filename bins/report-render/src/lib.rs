@@ -2,9 +2,9 @@
 
 mod cdash;
 mod cli;
-pub mod clock;
+mod clock;
 mod cobertura;
-pub mod demangle;
+mod demangle;
 mod folder;
 mod github;
 mod html;
@@ -12,20 +12,20 @@ mod http;
 mod image;
 mod junit;
 mod lcov;
-pub mod logs;
+mod logs;
 mod markdown;
-pub mod model;
+mod model;
 mod name_lookup;
 mod outputs;
 mod phrases;
 mod pictures;
 mod secrets;
-pub mod sources;
+mod sources;
 mod terminal;
 mod tone;
 mod xml;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -65,7 +65,11 @@ impl Tool for Cli {
             }
         }
         let title = self.title.as_deref().or(config.report.title.as_deref()).unwrap_or(DEFAULT_TITLE);
-        let mut report = collector.finish(stage, title.to_owned(), self.root.as_deref())?;
+        let root = self.root.as_deref().or(self.untrusted.then_some(Path::new(".")));
+        let mut report = collector.finish(stage, title.to_owned(), root)?;
+        if self.untrusted {
+            report.forget_log_files();
+        }
         outputs.write(&mut report);
         // The process ends next, and freeing every name one by one takes time.
         std::mem::forget(report);

@@ -7,6 +7,9 @@ use lib_common::records::TestResult;
 
 use crate::secrets;
 
+/// More is read than shown, so that a token is whole when it is masked.
+const MARGIN_BYTES: usize = 4096;
+
 pub struct LogTail {
     /// Without colour codes and tokens. Other control characters are still there.
     pub text: String,
@@ -18,7 +21,7 @@ pub struct LogTail {
 pub fn tail(result: &TestResult, max_lines: usize, max_bytes: usize) -> Option<LogTail> {
     // The copy is this run's for certain, whereas a later run may have replaced the file.
     let copy = result.log_tail.as_deref().filter(|copy| !copy.trim().is_empty());
-    let file = result.log.as_deref().and_then(|path| read_end(path, max_bytes));
+    let file = result.log.as_deref().and_then(|path| read_end(path, max_bytes + MARGIN_BYTES));
     let (whole, mut is_cut) = match (file, copy) {
         (Some(file), Some(copy)) if plain(&file.0).contains(plain(copy).trim()) => file,
         (_, Some(copy)) => (copy.to_owned(), false),
@@ -37,7 +40,7 @@ fn plain(text: &str) -> String {
     console::strip_ansi_codes(text).replace("\r\n", "\n")
 }
 
-/// A stream may come from a stranger's pull request, so only a regular file called `*.log` is read.
+/// The stream names the path, so only a regular file called `*.log` is read.
 fn read_end(path: &str, max_bytes: usize) -> Option<(String, bool)> {
     let real = fs::canonicalize(path).ok().filter(|real| real.extension().is_some_and(|it| it == "log"))?;
     let length = fs::metadata(&real).ok().filter(fs::Metadata::is_file)?.len();

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use lib_common::records::{Finding, Gate, GateVerdict, PatchState, Severity, Tally, TestResult, TestStatus};
+use lib_common::records::{CoverageChange, Finding, Gate, Severity, Tally, TestResult, TestStatus};
 use lib_common::text::counted;
 
 use crate::clock;
-use crate::model::{Machine, Outcome, Patch, Report, Suite, TestRun, change_text, points_changed};
+use crate::model::{Machine, Outcome, Patch, Report, Suite, TestRun};
 
 /// `87.5% (7/8)`, or `-` for nothing.
 pub fn tally(tally: Tally) -> String {
@@ -23,22 +23,13 @@ pub fn branches(suite: &Suite) -> String {
     format!("{}{}", if suite.branches_lower_bound { "at least " } else { "" }, tally(suite.totals.branches))
 }
 
-/// A suite's change in line coverage, in points. A partial run's cannot be set against a whole one's.
+/// A suite's change in line coverage, in points.
 pub fn suite_change(report: &Report, suite: &Suite) -> Option<String> {
-    let change = report.change(&suite.name, None).filter(|_| !report.is_partial())?;
-    Some(points_changed(change, |totals| totals.lines).map_or_else(|| "new".to_owned(), change_text))
+    report.change(&suite.name, None).map(CoverageChange::text)
 }
 
 pub fn patch(patch: &Patch) -> String {
-    let lines = patch.total.lines;
-    let measured = match patch.total.state {
-        PatchState::EmptyDiff => "the diff is empty".to_owned(),
-        PatchState::NoPathMatched => "no file in the diff matches a measured file".to_owned(),
-        PatchState::Measured if lines.found > 0 => {
-            format!("{}, {} of {} covered", lines.percent_text(), lines.hit, counted(lines.found, "changed line"))
-        }
-        _ => "the diff changes no executable line".to_owned(),
-    };
+    let measured = patch.total.text();
     let gpu_lines: u64 = patch.files.iter().map(|file| file.unmeasured.len()).sum();
     let files = patch.total.unmeasured_files.len();
     let unmeasured = [
@@ -48,34 +39,6 @@ pub fn patch(patch: &Patch) -> String {
     match unmeasured.into_iter().flatten().collect::<Vec<_>>().join(" and ") {
         none if none.is_empty() => measured,
         unmeasured => format!("{measured}; not measured: {unmeasured}"),
-    }
-}
-
-pub fn gate(gate: &Gate) -> String {
-    let (what, unit, bound) = match gate.metric.as_str() {
-        "drop" => ("the drop in line coverage".to_owned(), " points", "at most"),
-        metric => (format!("{metric} coverage"), "%", "at least"),
-    };
-    let value = gate.value.map(|value| format!(" is {}{unit} and", beside_limit(value, gate.limit)));
-    let reason = gate.reason.as_ref().filter(|_| gate.verdict == GateVerdict::Skipped || value.is_none());
-    let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
-    format!("{what} of `{}`{} must be {bound} {}{unit}{reason}", gate.suite, value.unwrap_or_default(), gate.limit)
-}
-
-/// With enough decimals that rounding does not put it on the limit, or across it.
-fn beside_limit(value: f64, limit: f64) -> String {
-    let is_faithful = |text: &String| {
-        text.parse().is_ok_and(|shown: f64| shown.partial_cmp(&limit) == value.partial_cmp(&limit))
-            && (value >= 100.0 || !text.starts_with("100"))
-    };
-    (1..10).map(|decimals| format!("{value:.decimals$}")).find(is_faithful).unwrap_or_else(|| value.to_string())
-}
-
-pub fn gate_verdict(gate: &Gate) -> &'static str {
-    match gate.verdict {
-        GateVerdict::Passed => "passed",
-        GateVerdict::Failed => "failed",
-        GateVerdict::Skipped => "skipped",
     }
 }
 
@@ -103,6 +66,12 @@ pub fn status(result: &TestResult) -> &'static str {
     if result.flaky && result.status == TestStatus::Passed { "flaky" } else { result.status.name() }
 }
 
+/// Why a test has its status, as far as that is known.
+pub fn reason(result: &TestResult) -> Option<String> {
+    let code = result.exit_code.filter(|_| result.status != TestStatus::Passed);
+    result.reason.clone().or(code.map(|code| format!("exit status {code}")))
+}
+
 /// How a test went, such as `1.20 s, 2 attempts, GPU 0, on node3, gfx942: exit status 1`.
 pub fn circumstances(report: &Report, run: &TestRun, result: &TestResult) -> String {
     let gpus: Vec<String> = result.gpus.iter().map(u32::to_string).collect();
@@ -114,8 +83,8 @@ pub fn circumstances(report: &Report, run: &TestRun, result: &TestResult) -> Str
         (report.runs.len() > 1 && !place.is_empty()).then(|| format!("on {place}")),
     ];
     let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
-    match &result.reason {
-        Some(reason) if facts.is_empty() => reason.clone(),
+    match reason(result) {
+        Some(reason) if facts.is_empty() => reason,
         Some(reason) => format!("{facts}: {reason}"),
         None => facts,
     }
@@ -161,12 +130,17 @@ pub fn caveats(report: &Report) -> Vec<String> {
 pub fn baseline(report: &Report) -> Option<String> {
     let baseline = report.baseline.as_ref()?;
     let short = |commit: &String| commit.chars().take(10).collect::<String>();
-    Some(match (baseline.commit.as_ref().map(short), report.origin.commit.as_ref().map(short)) {
+    let compared = match (baseline.commit.as_ref().map(short), report.origin.commit.as_ref().map(short)) {
         _ if !baseline.found => format!("There is no baseline at `{}`, so no change is shown.", baseline.file),
         _ if report.is_partial() => "A partial run is not compared with the baseline's totals.".to_owned(),
         (Some(base), Some(head)) => format!("Changes are in points, from commit {base} to {head}."),
         (Some(base), None) => format!("Changes are in points, since commit {base}."),
         (None, _) => format!("Changes are in points, against `{}`.", baseline.file),
+    };
+    let gone = report.changes().iter().filter(|change| change.path.is_none() && change.head.is_none());
+    Some(match Vec::from_iter(gone.map(|change| format!("`{}`", change.suite))).join(", ") {
+        none if none.is_empty() => compared,
+        gone => format!("{compared} Measured in the baseline and not in this run: {gone}."),
     })
 }
 
@@ -174,7 +148,7 @@ pub fn baseline(report: &Report) -> Option<String> {
 pub fn verdict_as_run(report: &Report) -> Option<TestRun> {
     let outcome = report.verdict.outcome;
     (outcome == Outcome::Incomplete || (outcome == Outcome::Failed && report.test_counts().failed == 0)).then(|| {
-        let gates = report.gates.iter().filter(|it| it.verdict == GateVerdict::Failed).map(gate);
+        let gates = report.failed_gates().map(Gate::text);
         let errors = report.findings.iter().filter(|it| it.severity == Severity::Error).map(finding);
         let result = TestResult {
             name: "rocm-ci-verdict".to_owned(),
@@ -193,18 +167,5 @@ pub fn shortened(text: &str, max_chars: usize) -> String {
     match text.char_indices().nth(max_chars) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_value_never_rounds_onto_its_limit_or_up_to_100() {
-        assert_eq!(beside_limit(79.996, 80.0), "79.996");
-        assert_eq!(beside_limit(80.0, 80.0), "80.0");
-        assert_eq!(beside_limit(66.666, 80.0), "66.7");
-        assert_eq!(beside_limit(99.99, 80.0), "99.99");
     }
 }

@@ -8,8 +8,8 @@ use lib_common::records::ALL_SUITE;
 use rayon::prelude::*;
 
 use crate::html::{Page, Site};
-use crate::image;
 use crate::model::{Report, Suite};
+use crate::{folder, image};
 
 /// `--html DIR`, opening on `suite`.
 pub fn html_site(report: &Report, suite: Option<&Suite>, dir: &Path) -> Result<()> {
@@ -24,9 +24,8 @@ pub fn suite_pages(report: &Report, dir: &Path) -> Result<()> {
         pages.push(Page { stem: ALL_SUITE, suite: None });
     }
     let picture = |stem: &str| dir.join(format!("{stem}.png"));
-    for stem in (Site { dir, data_folder: "html-data" }).write(report, &pages)? {
-        image::remove_card(&picture(&stem))?;
-    }
+    let removed = Site { dir, data_folder: "html-data" }.write(report, &pages)?;
+    removed.iter().map(|stem| picture(stem)).filter(|it| image::is_card(it)).try_for_each(|it| folder::remove(&it))?;
     pages.par_iter().try_for_each(|page| card(report, page.suite, &picture(page.stem)))
 }
 

@@ -49,6 +49,18 @@ fn renames_and_shifted_lines_are_no_new_misses_and_no_source_is_needed() {
 }
 
 #[test]
+fn what_a_build_kept_of_a_removed_file_is_named_and_loses_no_line() {
+    let sandbox = Sandbox::new();
+    sandbox.write("base.info", report(&[("a.c", "hh"), ("b.c", "hm"), ("old.c", "hh")]));
+    sandbox.write("head.info", report(&[("a.c", "hm"), ("b.c", "hh"), ("new.c", "hh"), ("old.c", "mm")]));
+    let rename = |(old, new)| format!("diff --git a/{old} b/{new}\nrename from {old}\nrename to {new}\n");
+    sandbox.write("pr.diff", [("a.c", "b.c"), ("b.c", "a.c"), ("old.c", "new.c")].map(rename).concat());
+    let outcome = sandbox.ok("cov-merge head.info --base base.info --diff pr.diff").says("old.c: the diff removes");
+    assert_eq!(outcome.finding_codes(), ["removed-file-measured"]);
+    assert_eq!(changes(&outcome, "all"), json!([[null, 5, 5, null], ["old.c", 2, 0, null]]));
+}
+
+#[test]
 fn both_commits_are_in_the_stream_and_a_baseline_of_another_commit_is_said() {
     let sandbox = repository();
     let commit =
@@ -91,6 +103,8 @@ fn a_missing_baseline_is_said_and_a_damaged_one_is_an_error() {
     assert_eq!(only(&missing, "baseline")["found"], false);
     assert_eq!(only(&missing, "gate")["verdict"], "skipped");
 
+    sandbox.ok(": >blank.jsonl; cov-merge head.info --base blank.jsonl --max-drop 0").says("there is no baseline");
+
     sandbox.ok("cov-merge head.info | head -n -1 >cut.jsonl");
     let damaged = sandbox.run("cov-merge head.info --base cut.jsonl --max-drop 0 --fail-under-line 50").exits(3);
     let verdicts: Vec<_> = damaged.says("cut off").records("gate").iter().map(|gate| gate["verdict"].clone()).collect();
@@ -115,9 +129,9 @@ fn a_terminal_shows_the_patch_the_changes_and_the_gates() {
     let shown = sandbox.ok(&format!("NO_COLOR=1 python3 -c \"import pty; pty.spawn([{command}])\"")).stdout;
     let words = shown.split_whitespace().collect::<Vec<_>>().join(" ");
     for text in [
-        "Patch coverage: 50.0% (1 of 2 changed lines ran)",
+        "Patch coverage: 50.0%, 1 of 2 changed lines covered",
         "a.c 100.0% 66.7% -33.33 6",
-        "drop all 33.34 points 5 points FAILED",
+        "Gate failed: line coverage of `all` fell by 33.33 points and may fall by at most 5 points",
     ] {
         assert!(words.contains(text), "{shown}");
     }

@@ -37,11 +37,25 @@ fn each_gate_passes_at_its_limit_and_fails_just_above() {
 }
 
 #[test]
+fn a_drop_of_exactly_the_limit_passes_and_is_shown_as_that() {
+    let sandbox = Sandbox::new();
+    sandbox.write("base.info", share(803, 1000));
+    for (hit, limit) in [(802, "0.10"), (800, "0.30"), (796, "0.70")] {
+        sandbox.write("head.info", share(hit, 1000));
+        let shown = sandbox.ok(&format!("cov-merge head.info --base base.info --max-drop {limit} | report-render"));
+        assert!(
+            shown.stdout.contains(&format!("Gate passed: line coverage of `all` fell by {limit} points")),
+            "{shown:?}"
+        );
+    }
+}
+
+#[test]
 fn a_figure_is_not_rounded_up_to_its_limit() {
     let sandbox = Sandbox::new();
     sandbox.write("head.info", share(39_999, 40_000));
     let outcome = sandbox.run("cov-merge head.info --fail-under-line 100 --quiet").exits(1);
-    assert_eq!(only(&outcome.says("99.99% against a limit of 100%"), "gate")["value"], 99.9975);
+    assert_eq!(only(&outcome.says("is 99.998% and must be at least 100%"), "gate")["value"], 99.9975);
     sandbox.run("cov-merge head.info --fail-under-line 100 | true; exit ${PIPESTATUS[0]}").exits(1);
 }
 

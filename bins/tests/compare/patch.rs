@@ -123,6 +123,15 @@ fn a_project_in_a_monorepo_sees_only_its_own_changes() {
 }
 
 #[test]
+fn a_source_that_git_takes_for_binary_is_not_passed_over_in_silence() {
+    let sandbox = repository();
+    sandbox.ok("echo '*.c -diff' >.gitattributes; seq 1 >a.c; git add . && git commit -qm base; seq 2 >a.c");
+    sandbox.write("head.info", report(&[("a.c", "hm")]));
+    sandbox.ok("cov-merge head.info --diff HEAD").says("a.c: the diff has this measured file as binary");
+    sandbox.run("cov-merge head.info --diff <(git diff --text) --fail-under-patch 1").exits(1);
+}
+
+#[test]
 fn a_diff_that_cannot_be_had_is_an_error_and_the_coverage_is_still_written() {
     let sandbox = repository();
     sandbox.write("head.info", report(&[("a.c", "hh")]));

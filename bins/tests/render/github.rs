@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use test_support::Sandbox;
 
-use crate::sample::{assert_has, awkward_project, project, result, with};
+use crate::sample::{assert_has, awkward_project, coverage, project, result, with};
 use test_support::server::{Reply, Request, Server, reply};
 
 const MARKER: &str = "<!-- code-coverage-comment-identifier -->";
@@ -213,11 +213,39 @@ fn the_token_goes_to_no_other_server() {
 fn the_token_is_never_shown() {
     let github =
         Github::start(&[], |request, _| Some(reply(401, json!({"message": request.headers["authorization"]}))));
-    let sandbox = github.job(project([with(result("env", "failed"), json!({"log_tail": format!("KEY={TOKEN}")}))]));
-    sandbox.run(&format!("{RENDER} --junit j.xml --markdown r.md >out.txt 2>&1")).exits(3);
+    let sandbox = github
+        .job(project([with(result("env", "failed"), json!({"log_tail": format!("KEY={TOKEN}"), "command": [TOKEN]}))]));
+    sandbox.run(&format!("{RENDER} --junit j.xml --markdown r.md --html site --cdash site >out.txt 2>&1")).exits(3);
     assert_has(&sandbox.read("out.txt"), &["HTTP 401 (Bearer ***)", "KEY=***"]);
     sandbox.run(&format!("GITHUB_TOKEN=$'{TOKEN}\\nx' {RENDER} 2>broken.txt")).exits(3);
-    sandbox.ok(&format!("! grep {TOKEN} out.txt broken.txt j.xml r.md"));
+    sandbox.ok(&format!("! grep -r {TOKEN} out.txt broken.txt j.xml r.md site"));
+}
+
+#[test]
+fn a_token_at_the_cut_of_a_log_is_not_shown_in_part() {
+    let sandbox = project([with(result("env", "failed"), json!({"log": "env.log"}))]).with_env("GITHUB_TOKEN", TOKEN);
+    sandbox.write("env.log", format!("{TOKEN}{}", "x".repeat(2990)));
+    let markdown = sandbox.run("report-render run.jsonl --markdown -").exits(1).stdout;
+    assert!(markdown.contains("***xxx") && !markdown.contains("Token"), "{markdown}");
+}
+
+#[test]
+fn the_pull_request_is_found_in_each_kind_of_event() {
+    let github = Github::start(&[], |_, _| None);
+    let sandbox = github.job(project([]));
+    for (event, reference, is_found) in [
+        (json!({"issue": {"number": 7, "pull_request": {}}}), "", true),
+        (json!({"workflow_run": {"pull_requests": [{"number": 7}]}}), "", true),
+        (json!({}), "refs/pull/7/merge", true),
+        (json!({"issue": {"number": 7}}), "refs/heads/main", false),
+        (json!({"workflow_run": {"pull_requests": [{"number": 7}, {"number": 8}]}}), "", false),
+    ] {
+        sandbox.write("event.json", event.to_string());
+        let says = if is_found { "the comment https://git.example/7#c1" } else { "this is no pull request" };
+        sandbox.ok(&format!("GITHUB_REF={reference} {RENDER}")).says(says);
+    }
+    sandbox.write("event.json", "{");
+    sandbox.run(RENDER).exits(3).says("event.json is not JSON").says("--pr");
 }
 
 #[test]
@@ -253,6 +281,15 @@ fn annotations_mark_failures_and_uncovered_lines_within_githubs_limit() {
     assert_eq!(outcome.records("end").len(), 1);
     let commands: Vec<_> = outcome.stderr.lines().filter(|line| line.trim_start().starts_with("::")).collect();
     assert!(commands.len() == 4 && !outcome.stderr.contains("##["), "{}", outcome.stderr);
+}
+
+#[test]
+fn one_annotation_spans_the_comments_between_missed_lines() {
+    let lines = json!({"lines": [[1, 0], [4, 0], [5, 1], [7, 0], [8, 0], [9, 0]]});
+    let patch = json!({"type": "patch-file", "path": "a.c", "missed": "1,4,7,9"});
+    let shown = project([with(coverage("all", "a.c"), lines), patch]).ok(&format!("{RENDER} --no-comment")).stdout;
+    assert_eq!(shown.matches("title=Not covered").count(), 3);
+    assert_has(&shown, &["line=1,endLine=4,", "line=7,endLine=7,", "line=9,endLine=9,"]);
 }
 
 const TLS_SERVER: &str = r#"

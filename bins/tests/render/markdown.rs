@@ -39,7 +39,7 @@ const OUR_ELEMENTS: &str = "code details h2 h3 li p pre strong summary table tbo
 fn assert_only_ours(rendered: &str) {
     let (elements, prose) = rendered.split_once('\n').unwrap();
     assert!(elements.split(' ').all(|element| OUR_ELEMENTS.split(' ').any(|ours| ours == element)), "{elements}");
-    assert!(!prose.contains(['@', '#', '`', '|', '<', '*', '\\', '$']), "{prose}");
+    assert!(!prose.contains(['@', '#', '`', '|', '<', '*', '\\', '$']) && !prose.contains("GH-1"), "{prose}");
 }
 
 #[test]
@@ -47,12 +47,13 @@ fn the_verdict_comes_first_and_the_rest_in_order_of_urgency() {
     let totals = |hit| json!({"lines": {"found": 4, "hit": hit}});
     let change = json!({"type": "coverage-change", "suite": "all", "base": totals(4), "head": totals(3)});
     let sandbox = project([
-        with(result("bad", "failed"), json!({"log_tail": "expected 4"})),
+        with(result("bad", "failed"), json!({"log_tail": "expected 4", "exit_code": 7})),
         with(result("shaky", "passed"), json!({"flaky": true, "attempts": 2, "log_tail": "lost a race"})),
         json!({"type": "finding", "severity": "warning", "code": "slow", "message": "set `TIMEOUT` for it"}),
         json!({"type": "baseline", "file": "base.jsonl", "found": true, "commit": "ba5e"}),
         with(change.clone(), json!({"path": "src/sign.cpp", "lost": "3"})),
         change,
+        json!({"type": "coverage-change", "suite": "samples", "base": totals(4)}),
         failed_gate(),
         json!({"type": "patch-coverage", "lines": {"found": 4, "hit": 1}}),
         json!({"type": "patch-file", "path": "src/a b.cpp", "covered": "1", "missed": "3,7-8"}),
@@ -60,11 +61,13 @@ fn the_verdict_comes_first_and_the_rest_in_order_of_urgency() {
     let markdown = sandbox.run("GITHUB_REPOSITORY=o/r report-render run.jsonl --markdown -").exits(1).stdout;
     assert!(markdown.starts_with("## ❌ Failed: Tests and coverage\n"), "{markdown}");
     let in_order = [
+        "exit status 7",
         "expected 4",
         "lost a race",
         "`slow`: set `TIMEOUT` for it",
         "| `all` | 75.0% (3/4) | -25.00 |",
         "from commit ba5e to c0ffee",
+        "not in this run: `samples`",
         "**Gate failed**: line coverage of `all` is 75.0% and must be at least 80%",
         "25.0%, 1 of 4 changed lines covered",
         "[7-8](https://github.com/o/r/blob/c0ffee/sub/src/a%20b.cpp#L7-L8)",
@@ -142,7 +145,7 @@ fn users_text_stays_text() {
 fn random_punctuation_stays_text() {
     let pieces = [
         "`", "``", "|", "\\", " ", " ", "\n", "*", "_", "<i>", "@a", "#1", "[", "](x)", "!", "a", "www.a.b", "~", "$",
-        ":", "-", "&lt;",
+        ":", "-", "&lt;", "GH-1",
     ];
     let mut random = fastrand::Rng::with_seed(3);
     let mut text = || (0..random.usize(0..9)).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>();

@@ -40,6 +40,25 @@ fn a_log_is_not_read_from_any_file_nor_from_a_later_run() {
 }
 
 #[test]
+fn an_untrusted_stream_cannot_name_a_log_or_a_root() {
+    let elsewhere = Sandbox::new();
+    let log = elsewhere.write("service.log", "the private words\n");
+    elsewhere.write("private.c", "the private words\n");
+    let sandbox = project([
+        with(result("a", "failed"), json!({"log": log})),
+        with(result("b", "failed"), json!({"log": log, "log_tail": "the"})),
+        json!({"type": "coverage-origin", "root": elsewhere.root()}),
+        coverage("all", "private.c"),
+    ]);
+    let leaks = |flag: &str| {
+        let outputs = "--markdown o/r.md --junit o/j.xml --cdash o --html o";
+        let count = "grep -rl 'private words' o | wc -l";
+        sandbox.ok(&format!("rm -rf o; mkdir o; report-render run.jsonl {flag} {outputs} >o/out; {count}")).stdout
+    };
+    assert_eq!((leaks(""), leaks("--untrusted")), ("7\n".into(), "0\n".into()));
+}
+
+#[test]
 fn users_text_cannot_drive_the_terminal_or_the_runner() {
     let outcome = awkward_project().run("report-render run.jsonl").exits(1);
     for line in outcome.stdout.lines().chain(outcome.stderr.lines()) {

@@ -32,6 +32,8 @@ fn of(records: impl IntoIterator<Item = Value>) -> Sandbox {
 #[test]
 fn a_clean_run_passes() {
     assert_verdict(&project([]), 0, "Passed", "1 test passed, 75.0% of lines covered");
+    let flaky = with(result("shaky", "passed"), json!({"flaky": true}));
+    assert_verdict(&project([flaky]), 0, "Passed", "2 tests passed (1 flaky)");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod paths;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 
@@ -60,6 +61,13 @@ impl Diff {
         let (bytes, base_commit) = git::diff(&name, project.root)?;
         let diff = Self { base_commit, ..Self::parse(&format!("the diff against {name}"), &bytes)? };
         Ok(diff.seen_from(&repository_prefix(project.root).unwrap_or_default()))
+    }
+
+    /// The files that are deleted or renamed away, with no other put in their place.
+    pub fn removed_paths(&self) -> impl Iterator<Item = &str> {
+        let now: HashSet<_> = self.files.iter().filter_map(|file| file.new_path.as_deref()).collect();
+        let before = self.files.iter().filter(|file| !file.copied).filter_map(|file| file.old_path.as_deref());
+        before.filter(move |path| !now.contains(path))
     }
 
     /// The same diff with its paths relative to the folder `prefix`, such as `projects/sdk/`.

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Tally, Totals};
 use crate::ranges::Ranges;
+use crate::text::counted;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -31,6 +32,21 @@ pub struct PatchCoverage {
     pub unmeasured_files: Vec<String>,
 }
 
+impl PatchCoverage {
+    /// The figure, or why there is none.
+    pub fn text(&self) -> String {
+        let lines = self.lines;
+        match self.state {
+            PatchState::EmptyDiff => "the diff is empty".to_owned(),
+            PatchState::NoPathMatched => "no file in the diff matches a measured file".to_owned(),
+            PatchState::Measured if lines.found > 0 => {
+                format!("{}, {} of {} covered", lines.percent_text(), lines.hit, counted(lines.found, "changed line"))
+            }
+            _ => "the diff changes no executable line".to_owned(),
+        }
+    }
+}
+
 /// A measured file that the diff changes. Line numbers are those of the new file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PatchFile {
@@ -49,6 +65,12 @@ pub struct PatchFile {
     pub unmeasured: Ranges,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hunks: Vec<Hunk>,
+}
+
+impl PatchFile {
+    pub fn tally(&self) -> Tally {
+        Tally { found: self.covered.len() + self.missed.len(), hit: self.covered.len() }
+    }
 }
 
 /// A run of a diff's lines, with the number of its first line in the old and in the new file.
@@ -92,6 +114,28 @@ pub struct CoverageChange {
     pub lost: Ranges,
 }
 
+impl CoverageChange {
+    /// How far a percentage moved; `None` if either side has nothing to measure.
+    pub fn points(&self, metric: fn(&Totals) -> Tally) -> Option<f64> {
+        Some(metric(self.head.as_ref()?).percent()? - metric(self.base.as_ref()?).percent()?)
+    }
+
+    pub fn line_points(&self) -> Option<f64> {
+        self.points(|totals| totals.lines)
+    }
+
+    /// The change in line coverage, or `new` or `gone`.
+    pub fn text(&self) -> String {
+        let has_lines = self.head.is_some_and(|head| head.lines.found > 0);
+        self.line_points().map_or_else(|| if has_lines { "new" } else { "gone" }.to_owned(), points_text)
+    }
+}
+
+/// `+1.25`, `-0.01` or `0.00`. A change never rounds to none.
+pub fn points_text(points: f64) -> String {
+    if points == 0.0 { "0.00".to_owned() } else { format!("{:+.2}", points.abs().max(0.01).copysign(points)) }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum GateVerdict {
@@ -116,4 +160,66 @@ pub struct Gate {
     pub verdict: GateVerdict,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+}
+
+impl GateVerdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Skipped => "skipped",
+        }
+    }
+}
+
+impl Gate {
+    /// Such as ``line coverage of `all` is 75.0% and must be at least 80%``.
+    pub fn text(&self) -> String {
+        let (suite, limit) = (&self.suite, self.limit);
+        let reason = self.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+        if self.metric != "drop" {
+            let value = self.value.map(|value| format!(" is {}% and", beside_limit(value, limit, 1)));
+            let value = value.unwrap_or_default();
+            return format!("{} coverage of `{suite}`{value} must be at least {limit}%{reason}", self.metric);
+        }
+        let moved = match self.value {
+            None => String::new(),
+            Some(0.0) => " is unchanged and".to_owned(),
+            Some(drop @ 0.0..) => format!(" fell by {} points and", beside_limit(drop, limit, 2)),
+            Some(drop) => format!(" rose by {} points and", beside_limit(-drop, 0.0, 2)),
+        };
+        let bound =
+            if limit == 0.0 { "not fall".to_owned() } else { format!("fall by at most {}", counted(limit, "point")) };
+        format!("line coverage of `{suite}`{moved} may {bound}{reason}")
+    }
+}
+
+/// With enough decimals that rounding does not put it on or across the limit, 0 or 100.
+fn beside_limit(value: f64, limit: f64, least_decimals: usize) -> String {
+    let sides = |number: f64| [limit, 0.0, 100.0].map(|mark| number.partial_cmp(&mark));
+    let is_faithful = |text: &String| text.parse().is_ok_and(|shown| sides(shown) == sides(value));
+    let rounded = |decimals| format!("{value:.decimals$}");
+    (least_decimals..10).map(rounded).find(is_faithful).unwrap_or_else(|| value.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gates_figure_never_rounds_onto_its_limit_or_to_all_or_nothing() {
+        for (metric, value, limit, says) in [
+            ("line", 79.996, 80.0, "is 79.996% and must be at least 80%"),
+            ("line", 80.0, 80.0, "is 80.0% and must be at least 80%"),
+            ("line", 66.666, 80.0, "is 66.7% and must be at least 80%"),
+            ("line", 99.99, 80.0, "is 99.99% and must be at least 80%"),
+            ("drop", 1.004, 1.0, "fell by 1.004 points and may fall by at most 1 point"),
+            ("drop", 0.001, 0.5, "fell by 0.001 points and may fall by at most 0.5 points"),
+            ("drop", -2.0, 0.0, "rose by 2.00 points and may not fall"),
+            ("drop", -0.0, 0.0, "is unchanged and may not fall"),
+        ] {
+            let gate = Gate { suite: "s".into(), metric: metric.into(), limit, value: Some(value), ..Gate::default() };
+            assert_eq!(gate.text(), format!("line coverage of `s` {says}"));
+        }
+    }
 }

@@ -15,7 +15,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-pub use comparison::{Baseline, CoverageChange, Gate, GateVerdict, Hunk, PatchCoverage, PatchFile, PatchState};
+pub use comparison::{
+    Baseline, CoverageChange, Gate, GateVerdict, Hunk, PatchCoverage, PatchFile, PatchState, points_text,
+};
 
 pub use coverage::{Coverage, CoverageOrigin, CoverageTotal, Function, Tally, Totals};
 

@@ -22,7 +22,9 @@ impl Base {
     pub fn read(path: &Path, stage: &Stage, head: &Merged, load: &dyn Fn(&Path) -> Result<Merged>) -> Given<Self> {
         let name = path.display().to_string();
         let warn = |code: &str, message: &str| stage.report(Finding::warning(code, message).in_file(path));
-        if matches!(path.try_exists(), Ok(false)) {
+        // A download that found nothing leaves an empty file behind its `>`.
+        let is_blank = path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0);
+        if is_blank || matches!(path.try_exists(), Ok(false)) {
             stage.emit(&Baseline { file: name, found: false, commit: None });
             warn(
                 "baseline-missing",
@@ -34,7 +36,7 @@ impl Base {
             Ok(merged) => merged,
             Err(error) => {
                 let message = format!("cannot read the baseline: {error:#}");
-                stage.fail(Status::BAD_INPUT, Finding::error("bad-baseline", message).in_file(path));
+                stage.fail(Status::BAD_INPUT, Finding::error("bad-baseline", message));
                 return Given::Unreadable;
             }
         };
@@ -101,6 +103,8 @@ fn diff_since(commit: &str, head: &Merged) -> Option<Diff> {
 /// Where the files and lines of now were in the baseline.
 struct Moves<'a> {
     by_new_path: FxHashMap<String, (Option<String>, &'a FileDiff)>,
+    /// Coverage of these is a leftover of the build, so they have no lines to lose.
+    removed: FxHashSet<String>,
     /// The user gave the diff as the way from the baseline to now.
     is_exact: bool,
 }
@@ -111,7 +115,11 @@ impl<'a> Moves<'a> {
             let old_path = file.old_path.as_ref().filter(|_| !file.copied).map(|path| shown_path(path, root));
             Some((shown_path(file.new_path.as_ref()?, root), (old_path, file)))
         };
-        Self { by_new_path: diff.iter().flat_map(|diff| &diff.files).filter_map(entry).collect(), is_exact }
+        Self {
+            by_new_path: diff.iter().flat_map(|diff| &diff.files).filter_map(entry).collect(),
+            removed: diff.into_iter().flat_map(Diff::removed_paths).map(|path| shown_path(path, root)).collect(),
+            is_exact,
+        }
     }
 
     fn file_changes(&self, suite: &str, before: &[Coverage], now: &[Coverage]) -> Vec<CoverageChange> {
@@ -123,7 +131,8 @@ impl<'a> Moves<'a> {
             let old = old_path.and_then(|path| find(before, path));
             matched.extend(old.map(|old| &old.path));
             let (base, head) = (old.map(Coverage::totals), Some(file.totals()));
-            let lost = old.map(|old| self.lost(old, file, moved.map(|(_, edits)| *edits))).unwrap_or_default();
+            let lost = old.filter(|_| !self.removed.contains(&file.path));
+            let lost = lost.map(|old| self.lost(old, file, moved.map(|(_, edits)| *edits))).unwrap_or_default();
             if base != head || !lost.is_empty() {
                 let old_path = old.map(|old| old.path.clone()).filter(|path| *path != file.path);
                 changes.push(CoverageChange { old_path, base, head, lost, ..change(&file.path) });

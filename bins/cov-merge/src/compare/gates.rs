@@ -12,8 +12,8 @@ use super::baseline::Base;
 use super::patch::Patch;
 use crate::merged::Merged;
 
-/// The difference of two percentages is inexact, and a drop of exactly the limit passes.
-const DROP_TOLERANCE: f64 = 1e-9;
+/// The difference of two percentages is inexact in its last digits, and a drop of exactly the limit has to pass.
+const DROP_STEPS_PER_POINT: f64 = 1e9;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]
@@ -116,15 +116,14 @@ pub(super) fn judge(args: &GateArgs, config: &Config, stage: &Stage, evidence: &
         let mut gate = Gate { suite: suite.to_owned(), metric: metric.name().to_owned(), limit, ..Gate::default() };
         let outcome = evidence.figure(suite, metric).and_then(|value| {
             gate.value = Some(value);
-            let holds = if metric == Metric::Drop { value <= limit + DROP_TOLERANCE } else { value >= limit };
+            let holds = if metric == Metric::Drop { value <= limit } else { value >= limit };
             evidence.doubt(metric, holds).map_or(Ok(holds), |doubt| Err(Gap::Natural(doubt.to_owned())))
         });
         let title = format!("the {} gate of the suite {suite}", gate.metric);
         match outcome {
             Ok(true) => gate.verdict = GateVerdict::Passed,
             Ok(false) => {
-                let message = format!("{title} failed: {} against a limit of {}", value_text(&gate), limit_text(&gate));
-                stage.fail(Status::CHECK_FAILED, Finding::error("gate-failed", message));
+                stage.fail(Status::CHECK_FAILED, Finding::error("gate-failed", gate.text()));
             }
             Err(Gap::Natural(reason)) => {
                 stage.report(Finding::warning("gate-skipped", format!("{title} was not judged: {reason}")));
@@ -165,7 +164,10 @@ impl Evidence<'_> {
             Metric::Branch => percent(total.branches, "branches"),
             Metric::Function => percent(total.functions, "functions"),
             Metric::Patch => self.patch_figure(suite),
-            Metric::Drop => Ok(self.base_figure(suite)? - percent(total.lines, "lines")?),
+            Metric::Drop => {
+                let drop = self.base_figure(suite)? - percent(total.lines, "lines")?;
+                Ok((drop * DROP_STEPS_PER_POINT).round() / DROP_STEPS_PER_POINT)
+            }
         }
     }
 
@@ -177,12 +179,12 @@ impl Evidence<'_> {
         };
         patch.lines_in(self.head.suite(suite)).percent().ok_or_else(|| match patch.total.state {
             _ if patch.paths_disagree => Gap::Fault("the diff's paths do not match the coverage's".to_owned()),
-            PatchState::EmptyDiff => Gap::Natural("the diff is empty".to_owned()),
+            PatchState::Measured => Gap::Natural("this suite measures none of the changed lines".to_owned()),
             PatchState::NoPathMatched => Gap::Natural(format!(
                 "none of the changed source files is measured, such as {}",
                 patch.total.unmeasured_files.first().map_or("", String::as_str)
             )),
-            _ => Gap::Natural("the diff changes no executable line".to_owned()),
+            PatchState::EmptyDiff | PatchState::NoExecutableLines => Gap::Natural(patch.total.text()),
         })
     }
 
@@ -210,23 +212,4 @@ impl Evidence<'_> {
             _ => None,
         }
     }
-}
-
-/// Rounded away from passing, so that a figure that failed never looks equal to its limit.
-pub fn value_text(gate: &Gate) -> String {
-    let Some(value) = gate.value else { return "-".to_owned() };
-    let hundredths = (value * 1e11).round() / 1e9;
-    match is_drop(gate) {
-        // Adding zero turns -0 into 0.
-        true => format!("{:.2} points", hundredths.ceil() / 100.0 + 0.0),
-        false => format!("{:.2}%", hundredths.floor() / 100.0),
-    }
-}
-
-pub fn limit_text(gate: &Gate) -> String {
-    if is_drop(gate) { text::counted(gate.limit, "point") } else { format!("{}%", gate.limit) }
-}
-
-fn is_drop(gate: &Gate) -> bool {
-    gate.metric == Metric::Drop.name()
 }

@@ -27,11 +27,16 @@ impl Patch {
         let (measured, root) = (head.suite(ALL_SUITE), head.origin.root.as_str());
         let extensions: FxHashSet<&str> =
             measured.iter().filter_map(|file| extension(&file.path)).chain(SOURCE_EXTENSIONS).collect();
-        let (mut files, mut unknown) = (Vec::new(), Vec::new());
+        let (mut files, mut unknown, mut findings) = (Vec::new(), Vec::new(), leftovers(diff, head));
         for change in &diff.files {
             let Some(path) = &change.new_path else { continue };
             if let Some(file) = find(measured, &shown_path(path, root)) {
                 files.push(patch_file(change, file, root));
+                if change.binary {
+                    let message = "the diff has this measured file as binary, so patch coverage misses its changed \
+                                   lines; give --diff the output of `git diff --text`";
+                    findings.push(Finding::warning("diff-without-lines", message).in_file(&file.path));
+                }
             } else if extension(path).is_some_and(|it| extensions.contains(it)) && !change.added_lines().is_empty() {
                 unknown.push(path.as_str());
             }
@@ -42,7 +47,7 @@ impl Patch {
         let twin = misplaced_twin(&unknown, measured, Path::new(root));
         // What lies outside the root is another project's business.
         unknown.retain(|path| !path.starts_with("../") || twin.is_some_and(|(changed, _)| changed == *path));
-        let lines: Tally = files.iter().map(tally).sum();
+        let lines: Tally = files.iter().map(PatchFile::tally).sum();
         let state = match () {
             () if lines.found > 0 => PatchState::Measured,
             () if diff.files.is_empty() => PatchState::EmptyDiff,
@@ -53,16 +58,16 @@ impl Patch {
         let is_absent = |path: &&str| !Path::new(root).join(path).exists();
         let absent = unknown.iter().copied().find(is_absent).filter(|_| state == PatchState::NoPathMatched);
         let example = twin.or_else(|| Some((absent?, measured.first()?.path.as_str())));
-        let finding = example.map(|(changed, measured)| {
+        findings.extend(example.map(|(changed, measured)| {
             let message = format!(
                 "the diff's paths do not match the coverage's: it changes {changed}, which has no coverage, \
                  while a measured file is {measured}; set --root, --map-path or --diff-prefix"
             );
             Finding::warning("diff-paths-unmatched", message)
-        });
+        }));
         let unmeasured_files = unknown.iter().map(|path| (*path).to_owned()).collect();
         let total = PatchCoverage { lines, state, base_commit: diff.base_commit.clone(), unmeasured_files };
-        Self { total, files, paths_disagree: finding.is_some(), findings: finding.into_iter().collect() }
+        Self { total, files, paths_disagree: example.is_some(), findings }
     }
 
     /// The changed lines as one suite's files cover them.
@@ -76,8 +81,12 @@ impl Patch {
     }
 }
 
-pub fn tally(file: &PatchFile) -> Tally {
-    Tally { found: file.covered.len() + file.missed.len(), hit: file.covered.len() }
+/// An incremental build keeps the notes file of a source that is gone, which then counts as code that never ran.
+fn leftovers(diff: &Diff, head: &Merged) -> Vec<Finding> {
+    let removed = diff.removed_paths().map(|path| shown_path(path, &head.origin.root));
+    let message = "the diff removes this file, but it is still measured; build and test again in a clean build folder";
+    let measured = removed.filter(|path| find(head.suite(ALL_SUITE), path).is_some());
+    measured.map(|path| Finding::warning("removed-file-measured", message).in_file(path)).collect()
 }
 
 fn extension(path: &str) -> Option<&str> {

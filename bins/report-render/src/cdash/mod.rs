@@ -5,7 +5,6 @@ mod coverage;
 mod testing;
 mod upload;
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -60,12 +59,12 @@ impl Submission {
 
     /// `ctest_submit` would send what an earlier run of ours left behind.
     fn remove_stale_files(&self) -> Result<()> {
-        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            let is_kind = name == "Test.xml" || (name.starts_with("Coverage") && name.ends_with(".xml"));
-            let is_ours = || folder::starts_with_sign(&entry.path(), &format!(r#" Generator="{}-"#, xml::PRODUCT));
-            if is_kind && !self.own_files.contains(&name) && is_ours() {
-                folder::remove(&entry.path())?;
+        for (stem, path) in folder::ending_in(&self.folder, ".xml") {
+            if (stem == "Test" || stem.starts_with("Coverage"))
+                && !self.own_files.contains(&format!("{stem}.xml"))
+                && folder::head(&path).contains(&format!(r#" Generator="{}-"#, xml::PRODUCT))
+            {
+                folder::remove(&path)?;
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Workflow commands that mark failures and uncovered lines.
 
-use lib_common::records::{Finding, GateVerdict, Severity, TestResult};
+use lib_common::records::{Finding, PatchFile, Severity, TestResult};
 use lib_common::workflow::{annotation, data, property};
 
 use crate::model::{Report, TestRun};
@@ -19,8 +19,7 @@ pub fn commands(report: &Report) -> String {
         let wanted = report.results_with_runs().filter(move |(_, result)| is_wanted(result));
         wanted.map(move |(run, result)| of_test(severity, report, run, result))
     };
-    let failed_gates = report.gates.iter().filter(|gate| gate.verdict == GateVerdict::Failed);
-    let errors = (failed_gates.map(|gate| titled(Severity::Error, "Coverage gate failed", &phrases::gate(gate))))
+    let errors = (report.failed_gates().map(|gate| titled(Severity::Error, "Coverage gate failed", &gate.text())))
         .chain(findings(report, Severity::Error))
         .chain(tests(Severity::Error, |result| result.status.is_failure()));
     let warnings = (tests(Severity::Warning, |result| result.flaky && !result.status.is_failure()))
@@ -59,10 +58,26 @@ fn findings(report: &Report, severity: Severity) -> Vec<String> {
     brief.into_iter().map(command).collect()
 }
 
+/// Missed lines with no measured line between them are one stretch, since GitHub shows so few annotations.
+fn stretches(report: &Report, file: &PatchFile) -> Vec<(u32, u32)> {
+    let mut spans = file.missed.spans().to_vec();
+    if let Some(lines) = report.all().and_then(|all| all.file(&file.path)).map(|it| &it.record.lines) {
+        spans.dedup_by(|next, kept| {
+            let following = lines.get(lines.partition_point(|(line, _)| *line <= kept.1));
+            let joins = following.is_some_and(|(line, _)| *line == next.0);
+            if joins {
+                kept.1 = next.1;
+            }
+            joins
+        });
+    }
+    spans
+}
+
 fn uncovered(report: &Report) -> impl Iterator<Item = String> {
     let prefix = report.origin.repository_prefix.as_deref().unwrap_or("");
     report.patch.iter().flat_map(|patch| &patch.files).flat_map(move |file| {
-        file.missed.spans().iter().map(move |&(first, last)| {
+        stretches(report, file).into_iter().map(move |(first, last)| {
             let lines = if first == last { format!("line {first}") } else { format!("lines {first}-{last}") };
             let path = property(&format!("{prefix}{}", file.path));
             let message = data(&format!("No test ran the changed {lines} of {}", file.path));

@@ -1,8 +1,8 @@
 //! The step's outputs, for later steps to test or to quote.
 
-use lib_common::records::{Tally, Totals};
+use lib_common::records::{Tally, Totals, points_text};
 
-use crate::model::{Report, Suite, points_changed};
+use crate::model::{Report, Suite};
 use crate::phrases;
 
 /// The text to append to `GITHUB_OUTPUT`. A figure that is unknown is empty.
@@ -10,8 +10,7 @@ pub fn text(report: &Report, suite: Option<&Suite>, comment_url: Option<&str>, m
     let percent = |tally| phrases::percent_number(tally).unwrap_or_default();
     let counts = report.test_counts();
     let of_suite = |metric: fn(&Totals) -> Tally| suite.map(|suite| percent(metric(&suite.totals))).unwrap_or_default();
-    let change = suite.and_then(|suite| report.change(&suite.name, None)).filter(|_| !report.is_partial());
-    let change = change.and_then(|change| points_changed(change, |totals| totals.lines));
+    let change = suite.and_then(|suite| report.change(&suite.name, None)?.line_points());
     let outputs = [
         ("verdict", report.verdict.outcome.word().to_lowercase()),
         ("status", report.verdict.status.0.to_string()),
@@ -24,7 +23,7 @@ pub fn text(report: &Report, suite: Option<&Suite>, comment_url: Option<&str>, m
         ("branch-coverage", of_suite(|totals| totals.branches)),
         ("function-coverage", of_suite(|totals| totals.functions)),
         ("patch-coverage", report.patch.as_ref().map(|patch| percent(patch.total.lines)).unwrap_or_default()),
-        ("line-coverage-change", change.map(|points| format!("{points:.2}")).unwrap_or_default()),
+        ("line-coverage-change", change.map(|points| points_text(points).replace('+', "")).unwrap_or_default()),
         ("comment-url", comment_url.unwrap_or("").replace(char::is_control, "")),
     ];
     let mut delimiter = "END_OF_REPORT".to_owned();

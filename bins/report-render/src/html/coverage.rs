@@ -111,9 +111,7 @@ pub fn files<'a>(report: &'a Report, mapped_tests: &[&str], chunks: &Chunks) -> 
             chunk: chunks.write(&chunk)?,
             functions: listed_functions(&chunk),
             totals: in_suites.iter().map(|file| file.map(|file| pairs(file.totals))).collect(),
-            base: changes
-                .filter_map(|(suite, change)| Some((suite, change.filter(|_| !report.is_partial())?.base.map(pairs))))
-                .collect(),
+            base: changes.filter_map(|(suite, change)| Some((suite, change?.base.map(pairs)))).collect(),
         })
     };
     Vec::from_iter(paths).into_par_iter().map(entry).collect()

@@ -27,10 +27,10 @@ pub fn write(out: &mut dyn Write, report: &Report, suite: Option<&Suite>) -> io:
     }
 
     let troubled = report.results().filter(|result| result.status.is_failure() || result.flaky).map(|result| {
-        vec![result.name.clone(), phrases::status(result).to_owned(), result.reason.clone().unwrap_or_default()]
+        vec![result.name.clone(), phrases::status(result).to_owned(), phrases::reason(result).unwrap_or_default()]
     });
     table(out, "Failed or flaky test", &["Status", "Reason"], troubled)?;
-    let gates = report.gates.iter().map(|it| vec![phrases::gate(it), phrases::gate_verdict(it).to_owned()]);
+    let gates = report.gates.iter().map(|it| vec![it.text(), it.verdict.name().to_owned()]);
     table(out, "Gate", &["Verdict"], gates)?;
     let findings = report
         .findings

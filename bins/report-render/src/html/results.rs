@@ -1,15 +1,15 @@
 //! The tests and runs for the summary, and the tests' logs as chunks.
 
 use anyhow::Result;
+use lib_common::process::quoted;
 use lib_common::records::{Attempt, Test, TestResult};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::chunks::Chunks;
-use crate::logs;
 use crate::model::{FamilyTable, Report, TestRun};
-use crate::phrases;
+use crate::{logs, phrases, secrets};
 
 const MAX_FAILED_LOG_BYTES: usize = 256 << 10;
 const MAX_OTHER_LOG_BYTES: usize = 16 << 10;
@@ -31,7 +31,10 @@ pub struct TestEntry<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     started: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<&'a str>,
+    reason: Option<String>,
+    /// Only where somebody may want to run it again, since commands are long.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command: Option<String>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     gpus: &'a [u32],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -74,7 +77,8 @@ fn batch<'a>(results: &[(usize, &'a TestResult)], chunks: &Chunks) -> Result<Vec
         seconds: result.seconds,
         flaky: result.flaky,
         started: result.started,
-        reason: result.reason.as_deref(),
+        reason: phrases::reason(result),
+        command: (result.status.is_failure() || result.flaky).then(|| secrets::masked(quoted(&result.command))),
         gpus: &result.gpus,
         labels: &result.labels,
         earlier_attempts: &result.earlier_attempts,

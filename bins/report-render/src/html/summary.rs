@@ -27,9 +27,9 @@ pub fn summary<'a>(report: &'a Report, chunks: &Chunks, data_folder: &str) -> Re
     let mapped_tests = Vec::from_iter(report.test_maps.test_names());
     let files = coverage::files(report, &mapped_tests, chunks)?;
     let tone = Tone::of_outcome(report.verdict.outcome);
-    let gate = |gate: &Gate| json!({"verdict": gate.verdict, "text": phrases::gate(gate)});
-    let lost = report.changes.iter().filter(|change| change.path.is_some() && !change.lost.is_empty());
-    let gone = report.changes.iter().filter(|change| change.path.is_some() && change.head.is_none());
+    let gate = |gate: &Gate| json!({"verdict": gate.verdict, "text": gate.text()});
+    let lost = report.changes().iter().filter(|change| change.path.is_some() && !change.lost.is_empty());
+    let gone = report.changes().iter().filter(|change| change.path.is_some() && change.head.is_none());
     let rest = json!({
         "title": report.title,
         "commit": report.origin.commit,
@@ -70,7 +70,7 @@ fn suites(report: &Report) -> Vec<Value> {
             "uniqueLines": suite.unique_lines,
             "lowerBound": suite.branches_lower_bound,
         });
-        if let Some(change) = report.change(&suite.name, None).filter(|_| !report.is_partial()) {
+        if let Some(change) = report.change(&suite.name, None) {
             entry["base"] = json!(change.base.map(pairs));
         }
         entry
@@ -90,11 +90,13 @@ fn patch(patch: &Patch, chunks: &Chunks) -> Result<Value> {
             "oldPath": file.old_path,
             "covered": file.covered,
             "missed": file.missed,
+            "unmeasured": file.unmeasured,
             "chunk": chunks.write(&file.hunks)?,
         }))
     };
     let files = patch.files.iter().map(file).collect::<Result<Vec<_>>>()?;
-    Ok(json!({"lines": pair(patch.total.lines), "text": phrases::patch(patch), "files": files}))
+    let (lines, unmeasured) = (pair(patch.total.lines), &patch.total.unmeasured_files);
+    Ok(json!({"lines": lines, "text": phrases::patch(patch), "files": files, "unmeasuredFiles": unmeasured}))
 }
 
 fn node(machine: &Machine) -> Value {

@@ -1,13 +1,13 @@
-//! The summary card: the verdict, the figures of one suite, failed tests and the worst files.
+//! The summary card: the verdict, the figures of one suite, what failed and the worst files.
 
 use anyhow::Result;
-use lib_common::records::{ALL_SUITE, Tally, TestResult, Totals};
+use lib_common::records::{ALL_SUITE, Tally, TestResult, Totals, points_text};
 use lib_common::text::counted;
 
 use super::canvas::{Area, Canvas, Colour};
 use super::font::Face;
 use super::png;
-use crate::model::{FileCoverage, Report, Suite, TestCounts, change_text, points_changed};
+use crate::model::{FileCoverage, Report, Suite, TestCounts};
 use crate::tone::Tone;
 
 const WIDTH: f32 = 820.0;
@@ -47,7 +47,7 @@ struct Tile {
 
 pub fn card(report: &Report, suite: Option<&Suite>) -> Result<Vec<u8>> {
     let tiles = tiles(report, suite);
-    let failures: Vec<_> = report.results().filter(|result| result.status.is_failure()).collect();
+    let failures = failures(report);
     let files = suite.map(Suite::worst_files).unwrap_or_default();
 
     let table_height = |rows: usize| if rows == 0 { 0.0 } else { (rows + 1) as f32 * ROW_HEIGHT + GAP };
@@ -69,6 +69,13 @@ pub fn card(report: &Report, suite: Option<&Suite>) -> Result<Vec<u8>> {
     Ok(png::encode(canvas.pixels(), &description)?)
 }
 
+/// What failed, and how. Gates come first, since there are few.
+fn failures(report: &Report) -> Vec<(String, &'static str)> {
+    let gates = report.failed_gates().map(|gate| (gate.text().replace('`', ""), "gate"));
+    let tests = report.results().filter(|result| result.status.is_failure());
+    gates.chain(tests.map(|result| (result.name.clone(), result.status.name()))).collect()
+}
+
 fn reasons(report: &Report) -> String {
     let partial = if report.is_partial() { "partial run, so coverage is a lower bound; " } else { "" };
     let shard = report.lone_shard().map_or_else(String::new, |(index, count)| format!("shard {index} of {count}; "));
@@ -82,9 +89,8 @@ fn tiles(report: &Report, suite: Option<&Suite>) -> Vec<Tile> {
     let mut tiles = Vec::from_iter((counts.total > 0).then(|| tests_tile(counts)));
     if let Some(suite) = suite {
         let metric = |label, metric: fn(&Totals) -> Tally| {
-            let compared = report.change(&suite.name, None).filter(|_| !report.is_partial());
-            let points = compared.and_then(|change| points_changed(change, metric));
-            let change = points.map(|points| (change_text(points), change_tone(points)));
+            let points = report.change(&suite.name, None).and_then(|change| change.points(metric));
+            let change = points.map(|points| (points_text(points), change_tone(points)));
             (metric(&suite.totals).found > 0).then(|| Tile { change, ..tally_tile(label, metric(&suite.totals)) })
         };
         tiles.extend(metric("Lines", |totals| totals.lines));
@@ -170,18 +176,18 @@ fn draw_row(canvas: &mut Canvas, top: f32, row: usize) -> f32 {
     bottom - 9.0
 }
 
-fn draw_failures(canvas: &mut Canvas, failures: &[&TestResult], top: f32) {
+fn draw_failures(canvas: &mut Canvas, failures: &[(String, &str)], top: f32) {
     if failures.is_empty() {
         return;
     }
     let more =
         if failures.len() > MAX_FAILURES { format!(", of which the first {MAX_FAILURES}") } else { String::new() };
     let baseline = draw_row(canvas, top, 0);
-    canvas.text(&(counted(failures.len(), "failed test") + &more), Face::bold(12.0), MARGIN, baseline, MUTED);
-    for (row, result) in (1..).zip(failures.iter().take(MAX_FAILURES)) {
+    canvas.text(&(counted(failures.len(), "failure") + &more), Face::bold(12.0), MARGIN, baseline, MUTED);
+    for (row, (what, how)) in (1..).zip(failures.iter().take(MAX_FAILURES)) {
         let (baseline, regular) = (draw_row(canvas, top, row), Face::regular(13.0));
-        canvas.text(&regular.start_of(&result.name, INNER - 100.0), regular, MARGIN, baseline, TEXT);
-        let status = format!("{} {}", Tone::Poor.mark(), result.status.name());
+        canvas.text(&regular.start_of(what, INNER - 100.0), regular, MARGIN, baseline, TEXT);
+        let status = format!("{} {how}", Tone::Poor.mark());
         canvas.text_before(&status, Face::bold(13.0), RIGHT, baseline, colours(Tone::Poor).0);
     }
 }

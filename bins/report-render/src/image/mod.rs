@@ -8,4 +8,4 @@ mod png;
 
 pub use self::badge::badge;
 pub use self::card::card;
-pub use self::png::remove_card;
+pub use self::png::is_card;

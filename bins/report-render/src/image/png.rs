@@ -1,18 +1,16 @@
 //! The card as a PNG file that says what it shows and who wrote it.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
 use flate2::write::ZlibEncoder;
 use flate2::{Compression, Crc};
 use tiny_skia::Pixmap;
 
+use crate::folder;
+
 const SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
-const SOFTWARE: &[u8] = b"Software\0report-render";
-/// After the signature, the header chunk, and the length and type of the next.
-const SOFTWARE_OFFSET: usize = 8 + 25 + 8;
+const SOFTWARE: &str = "Software\0report-render";
 
 /// tiny-skia's own encoder cannot add text, and keeps an alpha channel that an opaque picture does not need.
 pub fn encode(pixels: &Pixmap, description: &str) -> io::Result<Vec<u8>> {
@@ -29,7 +27,7 @@ pub fn encode(pixels: &Pixmap, description: &str) -> io::Result<Vec<u8>> {
 
     let mut file = SIGNATURE.to_vec();
     add_chunk(&mut file, b"IHDR", &header);
-    add_chunk(&mut file, b"tEXt", SOFTWARE);
+    add_chunk(&mut file, b"tEXt", SOFTWARE.as_bytes());
     add_chunk(&mut file, b"iTXt", description.as_bytes());
     add_chunk(&mut file, b"IDAT", &packed.finish()?);
     add_chunk(&mut file, b"IEND", &[]);
@@ -43,16 +41,9 @@ fn add_chunk(file: &mut Vec<u8>, kind: &[u8; 4], data: &[u8]) {
     file.extend([&(data.len() as u32).to_be_bytes(), kind, data, &checksum.sum().to_be_bytes()].concat());
 }
 
-/// Removes the file if it is a card of ours.
-pub fn remove_card(path: &Path) -> Result<()> {
-    let mut head = [0; SOFTWARE_OFFSET + SOFTWARE.len()];
-    if fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_file())
-        && File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok()
-        && head.ends_with(SOFTWARE)
-    {
-        fs::remove_file(path).with_context(|| format!("cannot remove the outdated {}", path.display()))?;
-    }
-    Ok(())
+/// Whether the file is a card of ours.
+pub fn is_card(path: &Path) -> bool {
+    folder::head(path).contains(&format!("tEXt{SOFTWARE}"))
 }
 
 #[cfg(test)]

@@ -1,12 +1,12 @@
 //! The sections on coverage.
 
-use lib_common::records::{ALL_SUITE, CoverageChange, GateVerdict, Tally, Totals};
+use lib_common::records::{ALL_SUITE, GateVerdict, Totals};
 
 use super::budget::Section;
 use super::escape::{code, header, prose, row};
 use super::links::{Links, destination, plain_lines};
 use crate::http::percent_encoded;
-use crate::model::{FileCoverage, Report, Suite, change_text, points_changed};
+use crate::model::{FileCoverage, Report, Suite};
 use crate::phrases;
 
 pub fn suites(report: &Report, suites: &[Suite]) -> Section {
@@ -36,7 +36,7 @@ pub fn gates(report: &Report) -> Section {
     gates.sort_by_key(|gate| gate.verdict != GateVerdict::Failed);
     let items = gates.into_iter().map(|gate| {
         let bold = if gate.verdict == GateVerdict::Failed { "**" } else { "" };
-        format!("- {bold}Gate {}{bold}: {}\n", phrases::gate_verdict(gate), prose(&phrases::gate(gate)))
+        format!("- {bold}Gate {}{bold}: {}\n", gate.verdict.name(), prose(&gate.text()))
     });
     Section::rows(String::new(), "gate", items)
 }
@@ -45,10 +45,9 @@ pub fn patch(report: &Report, links: &Links) -> Vec<Section> {
     let Some(patch) = &report.patch else { return Vec::new() };
     let mut files: Vec<_> = patch.files.iter().filter(|file| !file.missed.is_empty()).collect();
     files.sort_by_key(|file| std::cmp::Reverse(file.missed.len()));
-    let rows = files.into_iter().map(|file| {
-        let lines = Tally { found: file.covered.len() + file.missed.len(), hit: file.covered.len() };
-        row([code(&file.path), phrases::tally(lines), links.lines(&file.path, &file.missed)])
-    });
+    let rows = files
+        .into_iter()
+        .map(|file| row([code(&file.path), phrases::tally(file.tally()), links.lines(&file.path, &file.missed)]));
     vec![
         Section::text(format!("### Changed lines\n\nPatch coverage: {}.", phrases::patch(patch))),
         Section::rows(header(&["File", ">Changed lines", "Not covered"]), "file", rows),
@@ -61,27 +60,20 @@ pub fn patch(report: &Report, links: &Links) -> Vec<Section> {
     ]
 }
 
-/// The changes that a partial run shows would be those of the tests that it left out.
-fn comparable<'a>(report: &'a Report, suite: &'a Suite) -> impl Iterator<Item = (&'a str, &'a CoverageChange)> {
-    report.file_changes(&suite.name).filter(|_| !report.is_partial())
-}
-
 pub fn lost(report: &Report, suite: &Suite, links: &Links) -> Section {
-    let losses = comparable(report, suite).filter(|(_, change)| !change.lost.is_empty());
+    let losses = report.file_changes(&suite.name).filter(|(_, change)| !change.lost.is_empty());
     let rows = losses.map(|(path, change)| row([code(path), links.lines(path, &change.lost)]));
     Section::rows(header(&["File", "Lines"]), "file", rows).titled("Unchanged lines that lost coverage")
 }
 
 pub fn changed_files(report: &Report, suite: &Suite) -> Section {
-    let points = |change| points_changed(change, |totals| totals.lines);
     let lines = |totals: Option<Totals>| totals.map(|totals| totals.lines);
-    let mut changes: Vec<_> = comparable(report, suite).filter(|(_, it)| lines(it.base) != lines(it.head)).collect();
-    changes.sort_by(|a, b| points(a.1).unwrap_or(0.0).total_cmp(&points(b.1).unwrap_or(0.0)));
+    let mut changes: Vec<_> =
+        report.file_changes(&suite.name).filter(|(_, it)| lines(it.base) != lines(it.head)).collect();
+    changes.sort_by(|a, b| a.1.line_points().unwrap_or(0.0).total_cmp(&b.1.line_points().unwrap_or(0.0)));
     let rows = changes.into_iter().map(|(path, change)| {
         let side = |totals| lines(totals).map_or_else(|| "-".to_owned(), phrases::tally);
-        let otherwise = if change.head.is_none() { "gone" } else { "new" };
-        let moved = points(change).map_or_else(|| otherwise.to_owned(), change_text);
-        row([code(path), side(change.base), side(change.head), moved])
+        row([code(path), side(change.base), side(change.head), change.text()])
     });
     Section::rows(header(&["File", ">Before", ">Now", ">Change"]), "file", rows).folded("Files whose coverage changed")
 }

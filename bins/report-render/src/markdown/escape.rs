@@ -45,7 +45,10 @@ fn words(text: &str) -> String {
 
 fn is_plain(word: &str) -> bool {
     let is_harmless = |character: char| character.is_alphanumeric() || ",.;'\"()%/-+=?…".contains(character);
-    word.strip_suffix(':').unwrap_or(word).chars().all(is_harmless) && !word.to_lowercase().contains("www.")
+    let lower = word.to_lowercase();
+    let names_issue = lower.split("gh-").skip(1).any(|rest| rest.starts_with(|it: char| it.is_ascii_digit()));
+    let becomes_link = names_issue || lower.contains("www.");
+    word.strip_suffix(':').unwrap_or(word).chars().all(is_harmless) && !becomes_link
 }
 
 /// A name inside raw HTML, such as a `<summary>`, where Markdown is not read.

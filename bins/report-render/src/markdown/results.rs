@@ -95,8 +95,9 @@ pub fn chosen(report: &Report) -> Section {
 }
 
 fn reasons(results: Vec<&TestResult>) -> Section {
-    let cells =
-        |it: &TestResult| [code(&it.name), it.status.name().to_owned(), prose(it.reason.as_deref().unwrap_or(""))];
+    let cells = |it: &TestResult| {
+        [code(&it.name), it.status.name().to_owned(), prose(&phrases::reason(it).unwrap_or_default())]
+    };
     Section::rows(header(&["Test", "Status", "Reason"]), "test", results.into_iter().map(|it| row(cells(it))))
 }
 

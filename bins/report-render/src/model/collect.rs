@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use lib_common::records::{
     Baseline, Coverage, CoverageChange, CoverageData, CoverageOrigin, CoverageTotal, End, FamilyCoverage, Finding,
-    Gate, GateVerdict, Gpu, Node, PatchCoverage, PatchFile, Record, Run, Severity, Tally, Test, TestIndex, TestMap,
+    Gate, GateVerdict, Gpu, Node, PatchCoverage, PatchFile, Record, Run, Severity, Test, TestIndex, TestMap,
     TestResult,
 };
 use lib_common::stream::Entry;
@@ -80,10 +80,7 @@ impl Collector {
     }
 
     fn start_run(&mut self, run: Run) {
-        let machines = &self.report.machines;
-        let by_name = machines.iter().rposition(|machine| machine.node.hostname == run.hostname);
-        let machine = by_name.or(machines.len().checked_sub(1).filter(|_| self.in_machine));
-        self.report.runs.push(TestRun { run, machine, results: Vec::new() });
+        self.report.runs.push(TestRun { run, results: Vec::new() });
         self.in_run = true;
     }
 
@@ -137,7 +134,7 @@ impl Collector {
                 stage.report(Finding::warning("counters-not-read", message));
             }
             for finding in shards::findings(&report.runs) {
-                if finding.severity == lib_common::records::Severity::Error {
+                if finding.severity == Severity::Error {
                     stage.raise(Status::BAD_INPUT);
                 }
                 stage.report(finding);
@@ -150,8 +147,7 @@ impl Collector {
 
 fn patch(total: Option<PatchCoverage>, mut files: Vec<PatchFile>) -> Option<Patch> {
     files.sort_by(|a, b| a.path.cmp(&b.path));
-    let tally = |file: &PatchFile| Tally { found: file.covered.len() + file.missed.len(), hit: file.covered.len() };
-    let summed = || PatchCoverage { lines: files.iter().map(tally).sum(), ..PatchCoverage::default() };
+    let summed = || PatchCoverage { lines: files.iter().map(PatchFile::tally).sum(), ..PatchCoverage::default() };
     let total = total.or_else(|| (!files.is_empty()).then(summed))?;
     Some(Patch { total, files })
 }

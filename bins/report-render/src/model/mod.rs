@@ -11,14 +11,14 @@ use std::collections::BTreeMap;
 
 use lib_common::Status;
 use lib_common::records::{
-    ALL_SUITE, Baseline, CoverageChange, CoverageOrigin, FamilyCoverage, Finding, Gate, Gpu, Node, PatchCoverage,
-    PatchFile, Test, TestResult,
+    ALL_SUITE, Baseline, CoverageChange, CoverageOrigin, FamilyCoverage, Finding, Gate, GateVerdict, Gpu, Node,
+    PatchCoverage, PatchFile, Test, TestResult,
 };
 
 pub use self::collect::Collector;
 pub use self::reach::TestMaps;
 pub use self::results::{FamilyTable, TestCounts, TestRun};
-pub use self::suite::{FileCoverage, Suite, change_text, points_changed};
+pub use self::suite::{FileCoverage, Suite};
 pub use self::verdict::{Outcome, Verdict};
 use crate::sources::Sources;
 
@@ -51,7 +51,7 @@ pub struct Report {
     pub patch: Option<Patch>,
     pub baseline: Option<Baseline>,
     /// By suite and path, the whole suite's first.
-    pub changes: Vec<CoverageChange>,
+    changes: Vec<CoverageChange>,
     pub gates: Vec<Gate>,
     pub test_maps: TestMaps,
     /// By family and path.
@@ -82,20 +82,35 @@ impl Report {
         TestCounts::of(self.results())
     }
 
+    pub fn failed_gates(&self) -> impl Iterator<Item = &Gate> {
+        self.gates.iter().filter(|gate| gate.verdict == GateVerdict::Failed)
+    }
+
+    /// By suite and path. None in a partial run, where they would be those of the tests that it left out.
+    pub fn changes(&self) -> &[CoverageChange] {
+        if self.is_partial() { &[] } else { &self.changes }
+    }
+
     /// The change of one file, or of the whole suite for `None`.
     pub fn change(&self, suite: &str, path: Option<&str>) -> Option<&CoverageChange> {
-        let found = self.changes.binary_search_by(|it| (it.suite.as_str(), it.path.as_deref()).cmp(&(suite, path)));
-        found.ok().map(|index| &self.changes[index])
+        let changes = self.changes();
+        let found = changes.binary_search_by(|it| (it.suite.as_str(), it.path.as_deref()).cmp(&(suite, path)));
+        found.ok().map(|index| &changes[index])
     }
 
     pub fn file_changes<'a>(&'a self, suite: &'a str) -> impl Iterator<Item = (&'a str, &'a CoverageChange)> {
-        let of_suite = self.changes.iter().filter(move |change| change.suite == suite);
+        let of_suite = self.changes().iter().filter(move |change| change.suite == suite);
         of_suite.filter_map(|change| Some((change.path.as_deref()?, change)))
     }
 
     /// Tests that a change cannot affect were left out, so coverage is a lower bound.
     pub fn is_partial(&self) -> bool {
         self.origin.partial || self.runs.iter().any(|run| run.run.partial)
+    }
+
+    /// Forgets where the logs are, so that only the stream's copies of their ends are shown.
+    pub fn forget_log_files(&mut self) {
+        self.runs.iter_mut().flat_map(|run| &mut run.results).for_each(|result| result.log = None);
     }
 
     /// The recorded time of the tests that a partial run left out.

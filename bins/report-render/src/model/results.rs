@@ -10,8 +10,6 @@ use super::Report;
 #[derive(Default)]
 pub struct TestRun {
     pub run: Run,
-    /// Its place in [`Report::machines`].
-    pub machine: Option<usize>,
     /// By name.
     pub results: Vec<TestResult>,
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 use lib_common::ranges::Ranges;
-use lib_common::records::{ALL_SUITE, Coverage, CoverageChange, CoverageTotal, Finding, Tally, Totals};
+use lib_common::records::{ALL_SUITE, Coverage, CoverageTotal, Finding, Totals};
 
 /// Well below the 255 bytes of a file name, even at four bytes a character.
 const MAX_STEM_CHARS: usize = 56;
@@ -146,14 +146,4 @@ fn safe_stem(name: &str) -> String {
     };
     let stem: String = name.chars().take(MAX_STEM_CHARS).enumerate().map(safe).collect();
     if stem.is_empty() { "_".to_owned() } else { stem }
-}
-
-/// How far a percentage moved against the baseline; `None` if either side has nothing to measure.
-pub fn points_changed(change: &CoverageChange, metric: fn(&Totals) -> Tally) -> Option<f64> {
-    Some(metric(change.head.as_ref()?).percent()? - metric(change.base.as_ref()?).percent()?)
-}
-
-/// `+1.25`, `-0.01` or `0.00`. A change never rounds to none.
-pub fn change_text(points: f64) -> String {
-    if points == 0.0 { "0.00".to_owned() } else { format!("{:+.2}", points.abs().max(0.01).copysign(points)) }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lib_common::records::{Finding, GateVerdict, Severity};
+use lib_common::records::{Finding, Severity};
 use lib_common::text::counted;
 use lib_common::{Stage, Status};
 
@@ -72,7 +72,7 @@ impl Verdict {
 
     fn of(report: &Report, own: Status) -> Self {
         let counts = report.test_counts();
-        let failed_gates = report.gates.iter().filter(|gate| gate.verdict == GateVerdict::Failed).count();
+        let failed_gates = report.failed_gates().count();
         let errors: Vec<&Finding> = report.findings.iter().filter(|it| it.severity == Severity::Error).collect();
         let has_error = |code: &str| errors.iter().any(|error| error.code == code);
 
@@ -111,7 +111,8 @@ impl Verdict {
         };
         if reasons.is_empty() {
             if counts.passed > 0 {
-                reasons.push(format!("{} passed", counted(counts.passed, "test")));
+                let flaky = if counts.flaky > 0 { format!(" ({} flaky)", counts.flaky) } else { String::new() };
+                reasons.push(format!("{} passed{flaky}", counted(counts.passed, "test")));
             } else if outcome != Outcome::Passed {
                 reasons.push("no test ran".to_owned());
             }

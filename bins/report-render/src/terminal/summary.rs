@@ -1,7 +1,6 @@
 //! The summary of a run. The verdict comes last, where the eye rests when the output ends.
 
 use console::style;
-use lib_common::ranges::Ranges;
 use lib_common::records::{Finding, GateVerdict, Severity, TestResult, TestStatus};
 use lib_common::terminal::{Table, inert};
 use lib_common::text::counted;
@@ -14,7 +13,6 @@ const MAX_TESTS: usize = 50;
 const TESTS_WITH_LOGS: usize = 10;
 const LOG_LINES: usize = 12;
 const LOG_BYTES: usize = 2000;
-const MAX_LINES_CHARS: usize = 48;
 
 /// `shown` are the findings that this tool has just put on stderr.
 pub fn summary(report: &Report, suite: Option<&Suite>, shown: &[Finding]) -> String {
@@ -45,14 +43,6 @@ fn table(titles: &[&str], noun: &str, rows: impl IntoIterator<Item = Vec<String>
 
 fn more(count: usize, noun: &str) -> String {
     if count == 0 { String::new() } else { format!("... and {}\n", counted(count, &format!("more {noun}"))) }
-}
-
-fn lines(ranges: &Ranges) -> String {
-    let text = ranges.to_string();
-    match text.get(..MAX_LINES_CHARS).and_then(|start| start.rsplit_once(',')) {
-        Some((whole_spans, _)) => format!("{whole_spans},..."),
-        None => text,
-    }
 }
 
 fn machines(report: &Report) -> String {
@@ -118,27 +108,28 @@ fn one_family_only(report: &Report) -> String {
     table(
         &["Only on", "File", "Lines"],
         "file",
-        rows.map(|it| vec![inert(&it.family), inert(&it.path), lines(&it.only)]),
+        rows.map(|it| vec![inert(&it.family), inert(&it.path), it.only.abridged()]),
     )
 }
 
 fn worst_files(suite: &Suite) -> String {
     let rows = suite.worst_files().into_iter().map(|file| {
         let tally = file.totals.lines;
-        vec![inert(file.path()), tally.percent_text(), tally.missed().to_string(), lines(&file.missed_stretches())]
+        vec![inert(file.path()), tally.percent_text(), tally.missed().to_string(), file.missed_stretches().abridged()]
     });
     table(&[&format!("Most missed in {}", inert(&suite.name)), ">Lines", ">Missed", "Not covered"], "file", rows)
 }
 
 fn lost(report: &Report, suite: &Suite) -> String {
-    let losses = report.file_changes(&suite.name).filter(|(_, change)| !change.lost.is_empty() && !report.is_partial());
-    let rows = losses.map(|(path, change)| vec![inert(path), lines(&change.lost)]);
+    let losses = report.file_changes(&suite.name).filter(|(_, change)| !change.lost.is_empty());
+    let rows = losses.map(|(path, change)| vec![inert(path), change.lost.abridged()]);
     table(&["Lost coverage", "Unchanged lines"], "file", rows)
 }
 
 fn patch(report: &Report) -> String {
     let Some(patch) = &report.patch else { return String::new() };
-    let rows = patch.files.iter().filter(|it| !it.missed.is_empty()).map(|it| vec![inert(&it.path), lines(&it.missed)]);
+    let rows =
+        patch.files.iter().filter(|it| !it.missed.is_empty()).map(|it| vec![inert(&it.path), it.missed.abridged()]);
     table(&["Changed file", "Not covered"], "file", rows) + &format!("Patch coverage: {}\n", phrases::patch(patch))
 }
 
@@ -164,9 +155,9 @@ fn suites(report: &Report) -> String {
 fn verdict(report: &Report) -> String {
     let mut lines = phrases::caveats(report);
     for gate in &report.gates {
-        let verdict = style(phrases::gate_verdict(gate));
+        let verdict = style(gate.verdict.name());
         let verdict = if gate.verdict == GateVerdict::Failed { verdict.red().bold() } else { verdict };
-        lines.push(format!("Gate {verdict}: {}", inert(&phrases::gate(gate))));
+        lines.push(format!("Gate {verdict}: {}", inert(&gate.text())));
     }
     let counts = report.test_counts();
     if counts.total > 0 {
