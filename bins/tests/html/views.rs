@@ -20,8 +20,8 @@ fn the_tree_sorts_searches_folds_and_switches_suite() {
     let by_name =
         ["include/", "ring.hpp", "src/", "gpu/", "scale.hip", "generated.cpp", "queue.cpp", "tools/", "plot.py"];
     browser.shows("#tree .node", &by_name);
-    browser.shows("#tree tr:has(.total)", &["Total 7 63.2%12 / 19 75.0%3 / 4 75.0%3 / 4"]);
-    browser.shows("#tree tr:has([data-path='src/'])", &["src/ 5 64.3%9 / 14 75.0%3 / 4 66.7%2 / 3"]);
+    browser.shows("#tree tr:has(.total)", &["Total 7 63.2%12 / 19 ▼ 6.84 75.0%3 / 4 75.0%3 / 4"]);
+    browser.shows("#tree tr:has([data-path='src/'])", &["src/ 5 64.3%9 / 14 ▼ 2.38 75.0%3 / 4 66.7%2 / 3"]);
 
     browser.click("th button", "Lines");
     browser.shows("#tree a.node", &["plot.py", "scale.hip", "generated.cpp", "queue.cpp", "ring.hpp"]);
@@ -126,10 +126,14 @@ fn the_verdict_diff_tests_timeline_families_and_nodes_are_shown() {
     browser.shows("#verdict b", &["✗ Failed"]);
     browser.shows(".card .figure", &["7", "63.2%▼ 6.84", "75.0%", "75.0%", "50.0%"]);
     browser.shows(".failure .log", &["expected 64 actual 32"]);
+    browser.shows(".failure dd code", &["./queue --wave 'size 64'"]);
+    browser.shows("td .quoted", &["all", "stray"]);
 
     browser.click(".tabs a", "Changes");
     browser.shows(".diff .line.poor", &["8 ✗ + throw std::runtime_error(\"empty // queue\");"]);
     browser.shows(".diff .removed", &["7 - assert(!items.empty());"]);
+    browser.shows(".diff .line.info", &["2 ◇ + data[threadIdx.x] *= 2.0f;"]);
+    browser.shows(".padded li", &["src/unbuilt.cpp"]);
     browser.shows("tbody td:last-child", &["12–14", "▼ 36.36", "new", ""]);
     browser.click(".chips a", "12–14");
     browser.shows(".line:focus .tag", &["▼ ran in the baseline"]);

@@ -3,22 +3,37 @@
 const MAX_OPEN_DIFFS = 20;
 
 function changesView({ suite }) {
+  const { patch } = report;
   return [
     el("h1.unseen", "Changes"),
-    report.patch && patchSection(report.patch),
+    patch && banner(toneOf(patch.lines), "Changed lines", patch.text),
+    lostPanel(suite),
+    patch && diffList(patch.files),
+    patch?.unmeasuredFiles.length > 0 && unmeasuredPanel(patch.unmeasuredFiles),
     report.baseline && baselineSection(suite),
   ];
 }
 
-function patchSection({ text, lines, files }) {
-  return [banner(toneOf(lines), "Changed lines", text), diffList(files)];
+function lostPanel(suite) {
+  const lost = report.lost.filter((entry) => entry.suite === suite.name);
+  const columns = [
+    { title: "File", style: "wraps", cell: (entry) => fileLink(entry.path) },
+    { title: "Lines", cell: (entry) => lineLinks(entry.path, entry.lines) },
+  ];
+  return lost.length > 0 && panel("Lines outside the diff that no longer run", listTable(columns, lost, { first: 10 }));
+}
+
+function unmeasuredPanel(paths) {
+  const title = ["Changed source files with no coverage", aside("excluded, not built, or without code")];
+  return panel(title, el("div.padded", chips(paths, (path) => path)));
 }
 
 function diffList(files) {
   const missed = (file) => spanLength(spansOf(file.missed));
-  const sorted = [...files].sort((a, b) => missed(b) - missed(a));
+  const ran = (file) => spanLength(spansOf(file.covered));
+  const sorted = [...files].sort((a, b) => missed(b) - missed(a) || ran(b) - ran(a));
   const entry = (file) => {
-    const hit = spanLength(spansOf(file.covered));
+    const [hit, unmeasured] = [ran(file), spanLength(spansOf(file.unmeasured))];
     const body = el("div");
     const ontoggle = () => body.hasChildNodes() || fillFromChunk(body, file.chunk, (hunks) => diffListing(file, hunks));
     const summary = el(
@@ -28,8 +43,11 @@ function diffList(files) {
       missed(file) > 0 && el("span.pill.poor", `✗ ${exactCount(missed(file))} missed`),
       " ",
       hit > 0 && el("span.pill.good", `✓ ${exactCount(hit)} ran`),
+      " ",
+      unmeasured > 0 && el("span.pill.info", `◇ ${exactCount(unmeasured)} unmeasured`),
     );
-    return el("details.panel", { ontoggle, open: sorted.indexOf(file) < MAX_OPEN_DIFFS ? "" : null }, summary, body);
+    const isOpen = missed(file) + hit + unmeasured > 0 && sorted.indexOf(file) < MAX_OPEN_DIFFS;
+    return el("details.panel", { ontoggle, open: isOpen ? "" : null }, summary, body);
   };
   const list = el("div.stack");
   return files.length > 0 && [list, paged(list, sorted, entry)];
@@ -41,7 +59,11 @@ function diffListing(file, hunks) {
       "div.padded",
       file.missed ? ["Missed lines", lineLinks(file.path, file.missed)] : "No changed line was missed.",
     );
-  const [covered, missed] = [spansOf(file.covered), spansOf(file.missed)];
+  const states = [
+    [spansOf(file.missed), LINE_STATES.missed],
+    [spansOf(file.covered), LINE_STATES.hit],
+    [spansOf(file.unmeasured), LINE_STATES.unmeasured],
+  ];
   const rows = hunks.flatMap((hunk) => {
     const code = highlight(file.path, hunk.lines.map((line) => line.slice(1).replace(/[\r\n]/g, "")).join("\n"));
     let [before, after] = [hunk.old_start, hunk.new_start];
@@ -55,14 +77,7 @@ function diffListing(file, hunks) {
   });
   const buildRow = ({ hunk, sign, tokens, before, after }) => {
     if (hunk) return el("div.hunk", `@@ -${hunk.old_start} +${hunk.new_start} @@`);
-    const state =
-      sign !== "+"
-        ? null
-        : inSpans(missed, after)
-          ? LINE_STATES.missed
-          : inSpans(covered, after)
-            ? LINE_STATES.hit
-            : null;
+    const state = sign === "+" ? states.find(([spans]) => inSpans(spans, after))?.[1] : null;
     return el(
       `div.line.${state?.tone ?? ""}.${{ "+": "added", "-": "removed" }[sign] ?? ""}`,
       el("span.number", before),
@@ -83,15 +98,10 @@ function lineNumberLink(path, line) {
   return link;
 }
 
-const baselineNote = () => banner("info", "Baseline", report.baseline);
+const baselineNote = () => banner("info", "Baseline", prose(report.baseline));
 
 function baselineSection(suite) {
   if (!report.compared) return baselineNote();
-  const lost = report.lost.filter((entry) => entry.suite === suite.name);
-  const lostColumns = [
-    { title: "File", style: "wraps", cell: (entry) => fileLink(entry.path) },
-    { title: "Lines", cell: (entry) => lineLinks(entry.path, entry.lines) },
-  ];
   const changed = filesOf(suite)
     .map((file) => leafOf(file, suite))
     .filter((row) => row.base !== undefined)
@@ -110,11 +120,8 @@ function baselineSection(suite) {
       (row) => row.base,
     ).slice(0, 2),
   ];
-  return [
-    lost.length > 0 && panel("Lines outside the diff that no longer run", listTable(lostColumns, lost, { first: 20 })),
-    panel(
-      ["Against the baseline", aside(report.baseline)],
-      listTable(columns, changed, { sort: "change", empty: "No file's figures changed." }),
-    ),
-  ];
+  return panel(
+    ["Against the baseline", aside(prose(report.baseline))],
+    listTable(columns, changed, { sort: "change", empty: "No file's figures changed." }),
+  );
 }

@@ -51,7 +51,7 @@ function start() {
   const onchange = () => (location.hash = href({ ...currentRoute(), suite: report.suites[suites.selectedIndex] }));
   const suites = el(
     "select.control",
-    { id: "suite", onchange },
+    { id: "suite", "aria-label": "Suite", onchange },
     report.suites.map(({ name }) => el("option", name)),
   );
   let shortcuts = {};
@@ -89,7 +89,7 @@ function start() {
 
   const brand = el("div.brand", el("b", report.title), el(`span.pill.${report.verdict.tone}`, report.verdict.label));
   if (report.commit) brand.append(el("code.muted.wide-only", { title: report.commit }, report.commit.slice(0, 7)));
-  const suiteSwitch = report.suites.length > 1 && [el("label.muted", { for: "suite" }, "Suite"), suites];
+  const suiteSwitch = report.suites.length > 1 && [el("label.muted.wide-only", { for: "suite" }, "Suite"), suites];
   const skip = el("button.control.skip", { onclick: () => main.focus() }, "Skip to the content");
   const header = el("header", el("div", skip, brand, tabs, el("div.settings", suiteSwitch, themeButton())));
   render();

@@ -67,11 +67,12 @@ function failuresPanel() {
 
 function gatesPanel() {
   if (report.gates.length === 0) return null;
+  const rank = (gate) => ["failed", "skipped", "passed"].indexOf(gate.verdict);
   const columns = [
     { title: "Verdict", cell: (gate) => statusPill(gate.verdict) },
-    { title: "Gate", style: "grows", cell: (gate) => gate.text },
+    { title: "Gate", style: "grows", cell: (gate) => prose(gate.text) },
   ];
-  return panel("Gates", listTable(columns, report.gates));
+  return panel("Gates", listTable(columns, [...report.gates].sort((a, b) => rank(a) - rank(b))));
 }
 
 function findingsPanel() {
@@ -81,7 +82,7 @@ function findingsPanel() {
   const place = ({ file, line }) => file && [fileLink(file, line, line ? `${file}:${line}` : file), ": "];
   const columns = [
     { title: "Severity", key: (finding) => finding.severity, cell: pill },
-    { title: "Message", style: "grows", cell: (finding) => [place(finding), finding.message] },
+    { title: "Message", style: "grows", cell: (finding) => [place(finding), prose(finding.message)] },
     { title: "Code", style: "tight.wide-only", key: (finding) => finding.code, cell: ({ code }) => el("code", code) },
   ];
   const table = listTable(columns, report.findings, { sort: "severity", first: 10 });

@@ -100,6 +100,7 @@ function testDetail(test) {
   return el(
     "div.stack",
     known,
+    facts([["Command", test.command && el("code", test.command)]]),
     test.log ? testLog(...test.log) : hasRun(test) && el("p.muted", "This report has no output of this test."),
   );
 }

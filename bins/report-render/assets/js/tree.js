@@ -15,20 +15,29 @@ const leafOf = (file, suite, name) => ({
   base: file.base?.[suite.index],
 });
 
-function buildTree(files, suite) {
-  const newFolder = (name, path) => ({ name, path, totals: NO_TOTALS, folders: new Map(), files: [] });
+/** A folder has a `base` if anything in it differs from the baseline. The `gone` files count towards that. */
+function buildTree(files, gone, suite) {
+  const newFolder = (name, path) => ({ name, path, totals: NO_TOTALS, before: NO_TOTALS, folders: new Map(), files: [] });
   const root = newFolder("", "");
+  const countIn = (folder, { totals = NO_TOTALS, base }) => {
+    folder.totals = addTotals(folder.totals, totals);
+    folder.before = addTotals(folder.before, base === undefined ? totals : (base ?? NO_TOTALS));
+    if (base !== undefined || folder.base) folder.base = folder.before;
+  };
   for (const file of files) {
     const parts = file.path.split(/(?<=\/)/);
     const leaf = leafOf(file, suite, parts.pop());
     let folder = root;
-    root.totals = addTotals(root.totals, leaf.totals);
+    countIn(root, leaf);
     for (const part of parts) {
       if (!folder.folders.has(part)) folder.folders.set(part, newFolder(part, folder.path + part));
-      folder = folder.folders.get(part);
-      folder.totals = addTotals(folder.totals, leaf.totals);
+      countIn((folder = folder.folders.get(part)), leaf);
     }
     folder.files.push(leaf);
+  }
+  for (const file of gone) {
+    const parts = file.path.split(/(?<=\/)/);
+    for (let folder = root; folder; folder = folder.folders.get(parts.shift())) countIn(folder, file);
   }
   return root;
 }
@@ -58,7 +67,8 @@ function treeView(route) {
     const shown = files.filter(
       (file) => matches(file.path) && (!missedOnly || missedOf(file.totals[suite.index][0]) > 0),
     );
-    const root = buildTree(shown, suite);
+    const gone = report.gone.filter((file) => file.suite === suite.name && matches(file.path) && !missedOnly);
+    const root = buildTree(shown, gone, suite);
     fill(
       summary,
       shown.length === files.length
@@ -66,9 +76,7 @@ function treeView(route) {
         : `${exactCount(shown.length)} of ${counted(files.length, "file")}`,
     );
     if (shown.length === 0) return [];
-    const rows = [
-      { name: shown.length === files.length ? "Total" : "Total of those shown", totals: root.totals, isTotal: true },
-    ];
+    const rows = [{ ...root, name: shown.length === files.length ? "Total" : "Total of those shown", isTotal: true }];
     if (flat) return rows.concat(shown.map((file) => leafOf(file, suite, file.path)).sort(compare));
     const walk = (folder, depth) => {
       for (const child of [...folder.folders.values()].map(joinChain).sort(compare)) {

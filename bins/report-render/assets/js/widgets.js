@@ -6,6 +6,11 @@ const banner = (tone, label, ...text) => el(`div.banner.${tone}`, el("b", label)
 const panel = (title, ...content) => el("section.panel", el("h2.head", title), content);
 const aside = (text) => el("span.muted.aside", " ", text);
 
+/** A message in which names stand between backticks. */
+function prose(text) {
+  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? el("code.quoted", part) : part));
+}
+
 function statusPill(status) {
   const [tone, mark] = STATUSES[status];
   return el(`span.pill.${tone}`, `${mark} ${status}`);
@@ -53,6 +58,7 @@ function tallyCard(label, tally, base, link, lowerBound) {
 
 function facts(pairs) {
   const known = pairs.filter(([, value]) => value != null && value !== "" && value !== false);
+  if (known.length === 0) return null;
   return el(
     "dl.facts",
     known.map(([name, value]) => el("div", el("dt", name), el("dd", value))),
