@@ -125,13 +125,15 @@ fn a_terminal_shows_the_patch_the_changes_and_the_gates() {
     sandbox.write("base.info", report(&[("a.c", "hhhh")]));
     sandbox.write("head.info", report(&[("a.c", "hmhhhm")]));
     sandbox.write("pr.diff", insertion("a.c", 1, 2));
-    let command = "'cov-merge', 'head.info', '--base', 'base.info', '--diff', 'pr.diff', '--max-drop', '5'";
+    let command =
+        "'cov-merge', 'head.info', '--base', 'base.info', '--diff=pr.diff', '--max-drop=5', '--fail-under-patch=50'";
     let shown = sandbox.ok(&format!("NO_COLOR=1 python3 -c \"import pty; pty.spawn([{command}])\"")).stdout;
     let words = shown.split_whitespace().collect::<Vec<_>>().join(" ");
     for text in [
         "Patch coverage: 50.0%, 1 of 2 changed lines covered",
         "a.c 100.0% 66.7% -33.33 6",
-        "Gate failed: line coverage of `all` fell by 33.33 points and may fall by at most 5 points",
+        "error: line coverage of `all` fell by 33.33 points and may fall by at most 5 points",
+        "Gate passed: patch coverage of `all` is 50.0% and must be at least 50%",
     ] {
         assert!(words.contains(text), "{shown}");
     }

@@ -90,7 +90,7 @@ pub fn run(
     let gates = gates::judge(&args.gates, config, stage, &Evidence { head, patch: &patch, base: &base });
     stage.emit_all(&gates);
     if stage.shows_tables() {
-        stage.print(summary::gates(&gates));
+        stage.print(summary::passed_gates(&gates));
     }
     Ok(())
 }

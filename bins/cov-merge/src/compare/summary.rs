@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use lib_common::records::{ALL_SUITE, CoverageChange, Gate, Tally, Totals};
+use lib_common::records::{ALL_SUITE, CoverageChange, Gate, GateVerdict, Tally, Totals};
 use lib_common::terminal::{Table, inert};
 use lib_common::text::counted;
 
@@ -52,9 +52,10 @@ pub fn changes(base: &Base, head: &Merged, changes: &[CoverageChange]) -> String
     format!("{title}\n{}{}", suites.render(), file_table(&titles, files.iter().map(row).collect()))
 }
 
-pub fn gates(gates: &[Gate]) -> String {
-    let line = |gate: &Gate| format!("Gate {}: {}\n", gate.verdict.name(), inert(&gate.text()));
-    if gates.is_empty() { String::new() } else { format!("\n{}", String::from_iter(gates.iter().map(line))) }
+/// Each of the other gates has its finding on stderr.
+pub fn passed_gates(gates: &[Gate]) -> String {
+    let passed = gates.iter().filter(|gate| gate.verdict == GateVerdict::Passed);
+    passed.map(|gate| format!("Gate passed: {}\n", inert(&gate.text()))).collect()
 }
 
 fn file_table(titles: &[&str], rows: Vec<Vec<String>>) -> String {

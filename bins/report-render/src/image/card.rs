@@ -71,7 +71,7 @@ pub fn card(report: &Report, suite: Option<&Suite>) -> Result<Vec<u8>> {
 
 /// What failed, and how. Gates come first, since there are few.
 fn failures(report: &Report) -> Vec<(String, &'static str)> {
-    let gates = report.failed_gates().map(|gate| (gate.text().replace('`', ""), "gate"));
+    let gates = report.failed_gates().map(|gate| (gate.text().replace('`', "'"), "gate"));
     let tests = report.results().filter(|result| result.status.is_failure());
     gates.chain(tests.map(|result| (result.name.clone(), result.status.name()))).collect()
 }
