@@ -1,4 +1,5 @@
 //! cov-merge against a diff, a baseline and gates.
+#![allow(clippy::unwrap_used)]
 
 mod baseline;
 mod gates;

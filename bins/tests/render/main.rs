@@ -1,4 +1,5 @@
 //! Tests of report-render, but for its HTML and images.
+#![allow(clippy::unwrap_used)]
 
 mod cdash;
 mod coverage_files;
