@@ -70,7 +70,7 @@ pub struct Arguments {
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub grace_period: Option<Duration>,
 
-    // It has no -V: carried over from a ctest line, that would succeed without running a test.
+    // -V is ctest's: carried over from a ctest line, it must not succeed without running a test.
     /// Print version
     #[arg(long, action = clap::ArgAction::Version)]
     version: (),

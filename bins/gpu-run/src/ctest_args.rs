@@ -1,9 +1,10 @@
 //! ctest's own options: the filters that select tests, and what is passed on to the run.
 
 use std::ffi::OsString;
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use lib_common::ctest::Pattern;
 use lib_common::usage_error;
 
@@ -15,8 +16,11 @@ const TWO_LETTERS: [(&str, &str); 4] = [
     ("-FC", "--fixture-exclude-cleanup"),
 ];
 
+/// Options that come along when a ctest line is carried over, and that gpu-run has a cure for.
+const CARRIED_OVER: [&str; 7] = ["--test-dir", "--preset", "--output-junit", "--output-log", "-O", "-N", "--show-only"];
+
 /// What `--ctest-arg` cannot pass on, and what to do instead.
-const REFUSED: [(&str, &str); 6] = [
+const REFUSED: [(&str, &str); 7] = [
     (
         "-R --tests-regex -E --exclude-regex -L --label-regex -LE --label-exclude -I --tests-information -U --union \
          -FA --fixture-exclude-any -FS --fixture-exclude-setup -FC --fixture-exclude-cleanup --tests-from-file \
@@ -25,6 +29,7 @@ const REFUSED: [(&str, &str); 6] = [
     ),
     ("--test-dir --preset", "name the build tree as an operand"),
     ("--output-junit", "use report-render --junit"),
+    ("-O --output-log", "each test gets a log in --output-dir"),
     ("-D --dashboard -M --test-model -T --test-action -S --script -SP --build-and-test", "use report-render --cdash"),
     ("-N --show-only --print-labels --version --help", "use ctest-label-verify or ctest itself"),
     ("-Q --quiet --progress --debug --output-on-failure --max-width -W", "gpu-run reads ctest's output"),
@@ -93,17 +98,25 @@ pub struct CtestArgs {
     #[arg(long, value_name = "FILE")]
     pub resource_spec_file: Option<PathBuf>,
 
+    /// Let ctest repeat tests: until-pass:N, until-fail:N or after-timeout:N
+    #[arg(long, value_name = "MODE:N", value_parser = repeat)]
+    repeat: Option<String>,
+
     /// Pass ARG on to ctest, as in --ctest-arg=--schedule-random
     #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
     ctest_arg: Vec<String>,
 
     /// Taken for the sake of habit: this is what gpu-run always does.
-    #[arg(long, hide = true)]
+    #[arg(long, hide = true, alias = "progress")]
     output_on_failure: bool,
 
     /// Likewise.
     #[arg(long, hide = true, value_parser = ["error"])]
     no_tests: Option<String>,
+
+    /// Likewise: the logs hold all the output.
+    #[arg(long, short = 'V', hide = true, alias = "extra-verbose")]
+    verbose: bool,
 }
 
 /// Spells out `-LE` and its kin. The values of other options and a command are left alone.
@@ -115,6 +128,10 @@ pub fn with_long_names(words: impl IntoIterator<Item = OsString>) -> Vec<OsStrin
         let is_value =
             spelt.last().is_some_and(|last| ["--ctest-arg", "-R", "-E", "-L"].iter().any(|flag| last == flag));
         let long = TWO_LETTERS.iter().find(|(short, _)| word == *short && !in_command && !is_value);
+        let flag = word.to_str().and_then(|word| word.split('=').next()).unwrap_or_default();
+        if CARRIED_OVER.contains(&flag) && !in_command && !is_value {
+            spelt.push("--ctest-arg".into());
+        }
         spelt.push(long.map_or(word, |(_, long)| long.into()));
     }
     spelt
@@ -170,17 +187,26 @@ impl CtestArgs {
             let joined_value = |refused: &str| refused.len() == 2 && flag.starts_with(refused);
             let is_among = |flags: &str| flags.split(' ').any(|refused| refused == flag || joined_value(refused));
             if let Some((_, cure)) = REFUSED.iter().find(|(flags, _)| is_among(flags)) {
-                return Err(usage_error(format!("--ctest-arg cannot pass on {word}; {cure}")));
+                return Err(usage_error(format!("ctest's {word} cannot be passed on; {cure}")));
             }
         }
         let timeout = self.timeout.iter().flat_map(|seconds| ["--timeout".to_owned(), seconds.to_string()]);
-        Ok(timeout.chain(self.ctest_arg.iter().cloned()).collect())
+        let repeat = self.repeat.iter().flat_map(|mode| ["--repeat".to_owned(), mode.clone()]);
+        Ok(timeout.chain(repeat).chain(self.ctest_arg.iter().cloned()).collect())
     }
 
     /// Whether ctest itself may start a test again.
     pub fn repeats(&self) -> bool {
-        self.ctest_arg.iter().any(|word| word.starts_with("--repeat"))
+        self.repeat.is_some() || self.ctest_arg.iter().any(|word| word.starts_with("--repeat"))
     }
+}
+
+fn repeat(text: &str) -> Result<String> {
+    let is_known = |(mode, count): (&str, &str)| {
+        ["until-pass", "until-fail", "after-timeout"].contains(&mode) && count.parse::<NonZeroU16>().is_ok()
+    };
+    ensure!(text.split_once(':').is_some_and(is_known), "write until-pass:N, until-fail:N or after-timeout:N");
+    Ok(text.to_owned())
 }
 
 fn seconds(text: &str) -> Result<f64> {

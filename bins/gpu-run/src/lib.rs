@@ -83,8 +83,8 @@ impl Tool for GpuRun {
 }
 
 fn run_tests(stage: &Stage, settings: &Settings, flags: &Arguments, config: &Config) -> Result<()> {
-    let build_dir = input::build_dir(&flags.operands)?;
     flags.ctest.filters().and(flags.ctest.passed_on())?;
+    let build_dir = input::build_dir(&flags.operands)?;
     let input = if reads_stdin(&flags.operands) { Input::read(stage)? } else { Some(Input::default()) };
     let Some(mut input) = input else { return Ok(()) };
     let targets = input.targets(build_dir, flags.ctest.build_config.as_deref())?;

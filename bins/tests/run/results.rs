@@ -109,6 +109,10 @@ fn ctests_own_repeats_give_one_result() {
     let stream = sandbox.run("gpu-run build --ctest-arg=--repeat-until-fail --ctest-arg 3").exits(1).stdout;
     assert_eq!(statuses(&stream), "shaky=failed steady=passed");
     assert_eq!(["shaky", "steady"].map(|name| results(&stream)[name]["attempts"].clone()), [2, 3]);
+
+    let sandbox = node(2);
+    project(&sandbox, &[("mended", "! mkdir tried", "")]);
+    assert_eq!(sandbox.ok("gpu-run build --repeat until-pass:3").finding_codes(), ["flaky-test"]);
 }
 
 #[test]

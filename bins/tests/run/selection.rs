@@ -55,7 +55,10 @@ fn empty_filters_are_none_and_bad_ones_are_refused() {
     sandbox.run("gpu-run build --ctest-arg=-Ralpha").exits(2).says("give it to gpu-run itself");
     sandbox.run("gpu-run build --ctest-arg --output-junit").exits(2).says("report-render --junit");
     sandbox.ok("gpu-run build --ctest-arg=--schedule-random --timeout 600 --no-tests=error");
-    sandbox.run("gpu-run build -V").exits(2);
+    assert_eq!(results(&sandbox.ok("gpu-run build -V -VV --progress --output-on-failure").stdout).len(), 5);
+    sandbox.run("gpu-run build --output-junit results.xml").exits(2).says("report-render --junit");
+    sandbox.run("gpu-run --test-dir=build").exits(2).says("name the build tree as an operand");
+    sandbox.run("gpu-run build --repeat until-pass").exits(2).says("until-pass:N");
     assert!(sandbox.ok("gpu-run --version").stdout.starts_with("gpu-run "));
 }
 
