@@ -33,6 +33,19 @@ calculate() {
     awk "BEGIN { value = $1; printf value < 1000 ? \"%.3g\" : \"%.0f\", value }"
 }
 
+# use_capture SYSROOT: copies a captured node to ./node.
+use_capture() {
+    cp -r "$1" node
+    chmod -R u+w node
+}
+
+# add_devices: gives ./node the device files that its topology names.
+add_devices() {
+    mkdir -p node/dev/dri
+    awk '$1 == "drm_render_minor" && $2 > 0 { print "node/dev/dri/renderD" $2 }' \
+        node/sys/class/kfd/kfd/topology/nodes/*/properties | xargs touch node/dev/kfd
+}
+
 row() {
     printf '| %s ' "$@"
     echo '|'

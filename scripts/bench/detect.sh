@@ -22,15 +22,8 @@ make_up_node() {
     done
 }
 
-if [[ -n ${DETECT_CAPTURE:-} ]]; then
-    cp -r "$DETECT_CAPTURE" node
-    chmod -R u+w node
-else
-    make_up_node
-fi
-mkdir -p node/dev/dri
-touch node/dev/kfd
-awk '$1 == "drm_render_minor" && $2 > 0 { print "node/dev/dri/renderD" $2 }' "$nodes"/*/properties | xargs touch
+if [[ -n ${DETECT_CAPTURE:-} ]]; then use_capture "$DETECT_CAPTURE"; else make_up_node; fi
+add_devices
 [[ $(rocm-detect --sysroot node --print gpu-count) == 32 ]] || echo "the node does not have 32 GPUs" >&2
 
 # Without a shell, whose start would hide the difference.

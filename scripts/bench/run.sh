@@ -1,17 +1,16 @@
 # shellcheck shell=bash
-# gpu-run beside plain ctest on a node of eight GPUs. BENCH_SYSROOT may name a captured one.
+# gpu-run beside plain ctest on a node of eight GPUs. RUN_CAPTURE names a captured sysroot to use;
+# without it a node is made up.
 
 use_tool cmake
 
 make_node() {
     local nodes=node/sys/class/kfd/kfd/topology/nodes gpu
-    mkdir -p node/dev/dri "$nodes/0"
-    touch node/dev/kfd
+    mkdir -p "$nodes/0"
     echo 0 >"$nodes/0/gpu_id"
     printf '%s\n' 'cpu_cores_count 64' 'simd_count 0' >"$nodes/0/properties"
     for gpu in {1..8}; do
         mkdir "$nodes/$gpu"
-        touch "node/dev/dri/renderD$((127 + gpu))"
         echo "$gpu" >"$nodes/$gpu/gpu_id"
         printf '%s\n' 'cpu_cores_count 0' 'simd_count 416' 'simd_per_cu 4' 'gfx_target_version 90010' 'vendor_id 4098' \
             'device_id 29711' "location_id $((gpu << 8))" 'domain 0' "drm_render_minor $((127 + gpu))" >"$nodes/$gpu/properties"
@@ -33,8 +32,9 @@ CMAKE
     cmake -S "$1-source" -B "$1" >/dev/null
 }
 
-[[ ${BENCH_SYSROOT:-} ]] || make_node
-export ROCM_CI_SYSROOT=${BENCH_SYSROOT:-$PWD/node} ROCM_CI_LOCK_DIR=$PWD/locks
+if [[ -n ${RUN_CAPTURE:-} ]]; then use_capture "$RUN_CAPTURE"; else make_node; fi
+add_devices
+export ROCM_CI_SYSROOT=$PWD/node ROCM_CI_LOCK_DIR=$PWD/locks
 make_project waiting 16 'sleep 2'
 make_project instant 2000 true
 

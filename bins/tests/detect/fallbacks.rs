@@ -86,6 +86,18 @@ fn nvidia_gpus_follow_cudas_mask() {
     }
 }
 
+/// Each line of the table is what `cudaGetDeviceCount` of CUDA 13.0 gave on one H200, and the mask.
+#[test]
+fn every_mask_leaves_as_many_gpus_as_cuda_counted() {
+    let sandbox = with_gpus(0);
+    sandbox.write("node/snapshot/nvidia-smi.txt", "index, uuid\n0, GPU-3ff9026a-8712-8068-33a1-955c3a0cc698\n");
+    for line in include_str!("cuda-masks.tsv").lines() {
+        let (count, mask) = line.strip_suffix('>').unwrap().split_once("\t<").unwrap();
+        let outcome = sandbox.ok(&format!("CUDA_VISIBLE_DEVICES='{mask}' rocm-detect --print gpu-count"));
+        assert_eq!(outcome.stdout.trim(), count, "{mask:?}");
+    }
+}
+
 #[test]
 fn only_one_vendor_is_visible() {
     let sandbox = with_gpus(1);

@@ -123,15 +123,15 @@ fn hip_list<'a>(value: &'a str, uuids: &[String]) -> Picked<'a> {
 /// CUDA's own parser, for NVIDIA's GPUs. `None` where it fails, which a repeated GPU makes it do.
 pub(super) fn cuda_list<'a>(value: &'a str, uuids: &[String]) -> Option<Picked<'a>> {
     let mut picked = Picked::default();
-    let by_uuid = value.trim_start().starts_with("GPU-");
-    for entry in value.split_terminator(',').map(str::trim) {
+    let by_uuid = value.starts_with("GPU-");
+    for entry in value.split_terminator(',') {
         let gpu = if by_uuid {
-            let start = entry.strip_prefix("GPU-").filter(|digits| !digits.is_empty());
-            let start = start.map(|digits| format!("GPU-{}", digits.to_lowercase()));
-            start.and_then(|start| only((0..uuids.len()).filter(|gpu| uuids[*gpu].starts_with(&start))))
+            let fits = |gpu: &usize| {
+                cuda_uuid(entry).zip(cuda_uuid(&uuids[*gpu])).is_some_and(|(start, whole)| whole.starts_with(&start))
+            };
+            only((0..uuids.len()).filter(fits))
         } else {
-            let unsigned = entry.strip_prefix('+').unwrap_or(entry);
-            unsigned.split(|character: char| !character.is_ascii_digit()).next().and_then(|digits| digits.parse().ok())
+            cuda_number(entry).map(|number| number as usize)
         };
         match gpu.filter(|gpu| *gpu < uuids.len()) {
             Some(gpu) if picked.gpus.contains(&gpu) => return None,
@@ -140,6 +140,20 @@ pub(super) fn cuda_list<'a>(value: &'a str, uuids: &[String]) -> Option<Picked<'
         }
     }
     Some(picked)
+}
+
+/// CUDA skips dashes, and reads no further than a UUID's 32 digits.
+fn cuda_uuid(entry: &str) -> Option<String> {
+    let digits = entry.strip_prefix("GPU-").filter(|digits| !digits.is_empty())?;
+    Some(digits.to_lowercase().chars().filter(|character| *character != '-').take(32).collect())
+}
+
+/// `(unsigned) strtoul(entry, &end, 10)`, if it takes any digit.
+fn cuda_number(entry: &str) -> Option<u32> {
+    let signed = entry.trim_ascii_start();
+    let unsigned = signed.strip_prefix(['+', '-']).unwrap_or(signed);
+    let number: u64 = unsigned.split(|character: char| !character.is_ascii_digit()).next()?.parse().ok()?;
+    Some(if signed.starts_with('-') { number.wrapping_neg() } else { number } as u32)
 }
 
 fn only(mut matches: impl Iterator<Item = usize>) -> Option<usize> {

@@ -30,9 +30,14 @@ impl Session<'_> {
             self.holdings[position].streak = 0;
             let gpu = &self.lease.gpus[position].gpu;
             let subject = format!(
-                "GPU {} ({}) had {streak} hangs or timeouts in a row",
+                "GPU {} ({}) had {}",
                 gpu.index.unwrap_or_default(),
-                lease::name_of(gpu)
+                lease::name_of(gpu),
+                if streak == 1 {
+                    "a hang or timeout".to_owned()
+                } else {
+                    format!("{streak} hangs or timeouts in a row")
+                }
             );
             let news = match command_for(self.settings, gpu) {
                 None => {
