@@ -3,13 +3,13 @@
 #
 #   scripts/fuzz.sh [SECONDS] [TARGET]...     SECONDS for each target (default 60); the default is all targets
 #
-# The corpus grows in bins/cov-merge/fuzz/corpus/, and a find is saved in artifacts/ beside it.
+# The corpus grows in bins/cov-merge/.fuzz/corpus/, and a find is saved in artifacts/ beside it.
 # shellcheck disable=SC2329 # the seed_* functions are called by name
 set -euo pipefail
 shopt -s inherit_errexit
 
 repository=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-fuzz=$repository/bins/cov-merge/fuzz
+fuzz=$repository/bins/cov-merge/.fuzz
 samples=$repository/bins/tests/formats/samples
 
 seed_reports() { cp "$samples"/* "$1"; }
@@ -74,8 +74,8 @@ for target; do
     mkdir -p "$fuzz/corpus/$target" "$scratch/$target"
     (cd "$scratch/$target" && "seed_$target" "$fuzz/corpus/$target")
     # Sanitizers need nightly Rust, and the parsers have no unsafe code for them to watch.
-    if (cd "$fuzz/.." && cargo fuzz run --sanitizer none --debug-assertions --codegen-units 16 "$target" -- \
-        "-max_total_time=$seconds" -timeout=10 -rss_limit_mb=1024 -print_final_stats=1) 2>"$scratch/log"; then
+    if (cd "$fuzz/.." && cargo fuzz run --fuzz-dir "$fuzz" --sanitizer none --debug-assertions --codegen-units 16 \
+        "$target" -- "-max_total_time=$seconds" -timeout=10 -rss_limit_mb=1024 -print_final_stats=1) 2>"$scratch/log"; then
         echo "$target: $(sed -n 's/^stat::number_of_executed_units: *//p' "$scratch/log") executions, nothing found"
     else
         grep -v '^#[0-9]' "$scratch/log" | tail -n 60 >&2

@@ -41,6 +41,7 @@ fn the_archive_runs_the_main_job_on_an_old_glibc() {
 
     // `compat` stands for a name service that only the old system's own library could load.
     sandbox.ok(r#"set -e; cp -a "$OLD"/x86_64-conda-linux-gnu/sysroot root; mkdir -p root/{tmp,bin,usr/bin,etc/ssl/certs}
+        cp "$OLD"/lib/lib{stdc++.so.6,gcc_s.so.1} root/lib64
         ln -sf "$OLD/bin/bash" root/bin/sh; ln -sf "$OLD/bin/env" root/usr/bin/env
         echo '127.0.0.1 cdash.test' >root/etc/hosts; echo 'hosts: compat files' >root/etc/nsswitch.conf
         echo 'nameserver 127.0.0.1' >root/etc/resolv.conf
