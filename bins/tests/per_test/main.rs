@@ -1,8 +1,12 @@
 //! Which test and which GPU family ran which line, and merges of shards.
+#![allow(clippy::unwrap_used)]
 
+#[path = "../html/browser.rs"]
+#[allow(dead_code)]
+mod browser;
+mod demo;
 mod families;
 mod map;
-mod partial;
 mod project;
 mod raw;
 mod remerging;
