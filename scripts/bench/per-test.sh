@@ -54,10 +54,10 @@ CMAKE
     { cmake -S source -B build && cmake --build build -j "$(nproc)"; } >/dev/null
 }
 
-# peak_scratch COMMAND: the most megabytes that counters took, looked at ten times a second.
+# peak_scratch COMMAND: the most megabytes that its counters took, looked at ten times a second.
 peak_scratch() {
     local peak=0 job kilobytes
-    rm -rf build/Testing
+    eval "$start_afresh"
     bash -c "$1" >/dev/null &
     job=$!
     while sleep 0.1 && kill -0 "$job" 2>/dev/null; do
@@ -71,13 +71,17 @@ peak_scratch() {
 
 make_library
 export ROCM_CI_LOCK_DIR=$PWD/locks
+# Deleting an earlier run's 100,000 files would keep the disk busy during the next.
+# shellcheck disable=SC2016 # Expanded before each run.
+start_afresh='mkdir -p build/Testing report && mv build/Testing report "$(mktemp -d earlier.XXXXXX)"'
 run='gpu-run --quiet --gpus none --jobs 8'
 pipe="rocm-detect --quiet | ctest-label-verify - build | $run --coverage=test | cov-merge | tee run.jsonl | report-render --dir report"
-timed() { seconds "${BENCH_RUNS:-3}" "$1" --prepare 'rm -rf build/Testing report' --output pipe; }
+# timed COMMAND RUNS
+timed() { seconds "$2" "$1" --prepare "$start_afresh" --output pipe; }
 
-by_suite=$(timed "$run build --coverage")
-alone=$(timed "$run build --coverage=test")
-whole=$(timed "$pipe")
+by_suite=$(timed "$run build --coverage" 3)
+alone=$(timed "$run build --coverage=test" 2)
+whole=$(timed "$pipe" 3)
 table '1,000 tests of 0.1 s over 100 objects, 8 at a time' Command Seconds 'Against gpu-run alone'
 row 'gpu-run --coverage=test' "$(calculate "$alone")" 1
 row 'gpu-run --coverage' "$(calculate "$by_suite")" "$(calculate "$by_suite / $alone")"

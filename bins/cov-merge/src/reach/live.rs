@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::objects::HeldObjects;
 use super::raw::{Options, RawVisit, RawVisits};
-use super::scratch::Scratch;
+use super::scratch::{Scratch, Sweeper};
 use super::visits::Visits;
 use crate::inputs::{InputFile, Inputs, Object, Streams, SuiteName};
 use crate::paths::Root;
@@ -31,7 +31,9 @@ pub struct Pending {
     objects: HeldObjects,
     visits: Visits,
     raw: RawVisits,
+    /// To be deleted last.
     scratch: Vec<Scratch>,
+    sweeper: Sweeper,
 }
 
 pub struct Live<'a> {
@@ -103,14 +105,14 @@ impl<'a> Live<'a> {
 
         let started = session_for(self.session.take(), &self.settings, inputs, streams, self.problems);
         let (session, _) = self.session.insert(started);
-        let Pending { objects, visits, raw, .. } = &mut self.pending;
+        let Pending { objects, visits, raw, sweeper, .. } = &mut self.pending;
         let visitor = visits.begin(data.test, family);
         let (hits, is_complete) = objects.read(session, &files, pool.as_ref());
         visits.add(visitor, &hits, is_complete && has_all_notes);
         if found.raw.is_empty() {
-            scratch.into_iter().for_each(|scratch| scratch.delete(self.problems));
+            scratch.into_iter().for_each(|scratch| sweeper.delete(scratch, self.problems));
         } else if raw.push(RawVisit { visitor, files: found.raw, owner: (suite, found.build), scratch }) {
-            raw.read(session, self.options, inputs, visits);
+            raw.read(session, self.options, inputs, visits, sweeper);
         }
     }
 
@@ -126,8 +128,8 @@ impl<'a> Live<'a> {
         self.builds.iter().for_each(|build| inputs.objects.search_again(build, self.problems));
         let objects = inputs.objects.pair(self.problems);
         let (session, _) = session_for(self.session, &self.settings, inputs, streams, self.problems);
-        let Pending { visits, raw, scratch, .. } = &mut self.pending;
-        raw.read(&session, self.options, inputs, visits);
+        let Pending { visits, raw, scratch, sweeper, .. } = &mut self.pending;
+        raw.read(&session, self.options, inputs, visits, sweeper);
         scratch.extend(raw.hand_over(&session, inputs));
         (session, objects, self.pending)
     }
@@ -172,8 +174,9 @@ impl Pending {
     }
 
     /// To be called once all data has been folded, since it deletes the last scratch folders.
-    pub fn finish(self, problems: &Problems) -> Visits {
-        self.scratch.into_iter().for_each(|scratch| scratch.delete(problems));
+    pub fn finish(mut self, problems: &Problems) -> Visits {
+        self.scratch.into_iter().for_each(|scratch| self.sweeper.delete(scratch, problems));
+        self.sweeper.finish(problems);
         self.visits
     }
 }

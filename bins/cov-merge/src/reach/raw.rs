@@ -10,7 +10,7 @@ use lib_common::config::Config;
 use rayon::prelude::*;
 use tempfile::TempDir;
 
-use super::scratch::Scratch;
+use super::scratch::{Scratch, Sweeper};
 use super::visits::{Hits, Visits};
 use crate::formats::{self, FormatArgs, RawData};
 use crate::inputs::{Inputs, SuiteName};
@@ -46,7 +46,14 @@ impl RawVisits {
         self.waiting.len() >= VISITS_PER_THREAD * rayon::current_num_threads()
     }
 
-    pub fn read(&mut self, session: &Session, options: Options, inputs: &mut Inputs, visits: &mut Visits) {
+    pub fn read(
+        &mut self,
+        session: &Session,
+        options: Options,
+        inputs: &mut Inputs,
+        visits: &mut Visits,
+        sweeper: &mut Sweeper,
+    ) {
         let batch = std::mem::take(&mut self.waiting);
         let traces: Vec<_> = batch.par_iter().map(|visit| visit.trace(session, options, inputs)).collect();
         let mut summable: BTreeMap<Owner, Vec<RawVisit>> = BTreeMap::new();
@@ -71,7 +78,7 @@ impl RawVisits {
             for visit in batch {
                 match visit.scratch {
                     Some(scratch) if !visit.files.iter().any(|file| left.contains(file)) => {
-                        scratch.delete(session.problems);
+                        sweeper.delete(scratch, session.problems);
                     }
                     scratch => self.kept.extend(scratch),
                 }
