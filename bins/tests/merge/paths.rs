@@ -114,6 +114,22 @@ fn a_cmake_builds_root_is_its_source_folder_also_after_a_move() {
 }
 
 #[test]
+#[ignore = "needs compilers from Debian and conda-forge"]
+fn names_that_a_prefix_map_made_relative_to_the_root_are_found() {
+    for compiler in ["gcc-11", "gcc-12", "gcc-16", "clang-14", "clang-22"] {
+        let sandbox = Sandbox::new().with_tool(&format!("toolchain-{compiler}"));
+        sandbox.write("project/src/main.c", CHOICE);
+        for folder in ["project", "project/build", "apart"] {
+            let merged = sandbox.ok(&format!(
+                "top=$PWD/project; mkdir -p {folder}; cd {folder}; cc --coverage -ffile-prefix-map=$top=. -c $top/src/main.c
+                 cc --coverage main.o && ./a.out && cov-merge main.gcda --root $top"
+            ));
+            assert_eq!((merged.lines("src/main.c")[&4], merged.stderr.as_str()), (1, ""), "{compiler} in {folder}");
+        }
+    }
+}
+
+#[test]
 fn awkward_names_stay_as_they_are() {
     let name = "sp ace/é #1 [x].c";
     let sandbox = project(&[(name, CHOICE)], &format!("gcc --coverage '{name}' -o main; ./main"));

@@ -135,7 +135,8 @@ impl Notes {
             records.word()?;
         }
         self.stamp = records.stamp;
-        self.by_clang = format.gcc < 8 || folder.as_deref() == Some(b".");
+        // Newer clang poses as GCC 11 in the folder `.`. Under -ffile-prefix-map a GCC may name that too, but only a later one.
+        self.by_clang = format.gcc < 8 || format.gcc == 11 && folder.as_deref() == Some(b".");
         let folder = folder.filter(|folder| folder != b"." && !folder.is_empty());
 
         let mut parser = Parser {

@@ -97,9 +97,22 @@ impl Sources {
 
     /// A name in a notes file. `folder` is where the compiler ran, which clang and GCC 8 do not record.
     pub fn of_compiler(&self, name: &[u8], folder: Option<&[u8]>, notes: &Path) -> Arc<Source> {
-        let folder = folder.map(compiler_path);
         let name = compiler_path(name);
-        let written = if is_absolute(&name) { name } else { folder.as_deref().unwrap_or(Path::new("")).join(name) };
+        let source = self.as_compiled(&name, folder.map(compiler_path), notes);
+        self.prefix_mapped(&name, &source).map_or(source, |path| self.at(&path).0)
+    }
+
+    /// `-ffile-prefix-map=ROOT=.` makes a name start at the root, not where the compiler ran. Older clang puts that folder in front.
+    fn prefix_mapped(&self, name: &Path, taken_for: &Source) -> Option<PathBuf> {
+        let text = name.to_str()?;
+        let own = text.rfind("/./").map_or(text, |at| &text[at + 1..]);
+        let may_be = own.starts_with("./") || !is_absolute(name) && own.contains('/') && !taken_for.is_foreign;
+        (may_be && !taken_for.location.exists()).then(|| self.root.folder.join(own)).filter(|path| path.is_file())
+    }
+
+    fn as_compiled(&self, name: &Path, folder: Option<PathBuf>, notes: &Path) -> Arc<Source> {
+        let written =
+            if is_absolute(name) { name.into() } else { folder.as_deref().unwrap_or(Path::new("")).join(name) };
         if let Some(mapped) = self.mapped(&written) {
             return self.at(&mapped).0;
         }
