@@ -10,8 +10,6 @@ use lib_common::text::counted;
 use crate::merged::Merged;
 use crate::session::Session;
 
-const MISSED_SPANS_SHOWN: usize = 4;
-
 fn cells(tally: Tally) -> [String; 2] {
     [if tally.found == 0 { String::new() } else { format!("{}/{}", tally.hit, tally.found) }, tally.percent_text()]
 }
@@ -19,9 +17,7 @@ fn cells(tally: Tally) -> [String; 2] {
 /// Runs of missed lines, joined across lines with no code.
 fn missed(file: &Coverage) -> String {
     let runs = file.lines.chunk_by(|a, b| (a.1 == 0) == (b.1 == 0)).filter(|run| run[0].1 == 0);
-    let spans: Vec<_> = runs.map(|run| (run[0].0, run[run.len() - 1].0)).collect();
-    let more = if spans.len() > MISSED_SPANS_SHOWN { ",..." } else { "" };
-    format!("{}{more}", Ranges::from_spans(spans.into_iter().take(MISSED_SPANS_SHOWN)))
+    Ranges::from_spans(runs.map(|run| (run[0].0, run[run.len() - 1].0))).abridged()
 }
 
 pub fn render(session: &Session, merged: &Merged) -> String {

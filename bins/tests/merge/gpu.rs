@@ -56,6 +56,11 @@ fn the_stubs_of_nvccs_host_pass_are_unmeasured() {
         sandbox.run("cov-merge build --root . --raw").line_numbers("kernels.cu")[0] < 11,
         "the stubs have no lines"
     );
+
+    // nvcc puts a function of its own on the first line.
+    sandbox.write("host.cu", "\nint host() { return 0; }\n");
+    sandbox.ok("nvcc -ccbin g++-12 -Xcompiler --coverage -c host.cu -o build/host.o");
+    assert_eq!(sandbox.run("cov-merge build --root .").line_numbers("host.cu"), [2]);
 }
 
 #[test]

@@ -18,7 +18,7 @@ const MAX_SOURCE_BYTES: u64 = 256 << 20;
 
 /// Only names that compilers are known to make: a project's own functions may well start with `__`.
 pub fn is_internal_function(name: &[u8]) -> bool {
-    const STARTS: [&[u8]; 13] = [
+    const STARTS: [&[u8]; 14] = [
         b"_GLOBAL__sub_I_",
         b"_GLOBAL__sub_D_",
         b"_GLOBAL__I_",
@@ -32,8 +32,9 @@ pub fn is_internal_function(name: &[u8]) -> bool {
         b"__tls_init",
         b"__hip_module_",
         b"__cuda_module_",
+        b"_ZL37__nv_save_fatbinhandle_for_managed_rt",
     ];
-    matches!(name, [b'_', b'_' | b'G', ..] | [b'_', b'Z', b'4', b'1', ..])
+    matches!(name, [b'_', b'_' | b'G', ..] | [b'_', b'Z', b'4' | b'L', ..])
         && STARTS.iter().any(|start| name.starts_with(start))
 }
 
