@@ -8,6 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::Result;
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use nix::fcntl::{FcntlArg, fcntl};
 
 use crate::cli::{CommonArgs, is_stdin};
 use crate::records::{Begin, End, FORMAT, Finding, Record, Severity};
@@ -107,6 +108,11 @@ impl Stage {
                 out.flush()
             });
         }
+    }
+
+    /// Lets a writer of long records go on while its reader parses one. It does nothing if stdout is no pipe.
+    pub fn widen_pipe(&self) {
+        let _ = fcntl(io::stdout(), FcntlArg::F_SETPIPE_SZ(1 << 20));
     }
 
     /// Writes text to stdout, unless stdout is the stream.

@@ -3,7 +3,7 @@
 use lib_common::ranges::Ranges;
 use lib_common::records::{Coverage, Function};
 use rustc_hash::FxHashMap;
-use xxhash_rust::xxh3::xxh3_128_with_seed;
+use xxhash_rust::xxh3::xxh3_128;
 
 /// What becomes of the branches that a call takes when it throws.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,7 +60,7 @@ impl FileCoverage {
     }
 
     pub fn add_function(&mut self, name: &[u8], line: u32, end_line: Option<u32>, count: u64) {
-        let function = self.functions.entry(xxh3_128_with_seed(name, line.into())).or_insert_with(|| {
+        let function = self.functions.entry(xxh3_128(name) ^ u128::from(line)).or_insert_with(|| {
             let name = str::from_utf8(name).map_or_else(|_| String::from_utf8_lossy(name).into_owned(), str::to_owned);
             Function { name, line, end_line, count: 0 }
         });

@@ -208,6 +208,7 @@ fn report(stage: &Stage, session: &Session, earlier: &[Finding]) {
 }
 
 fn write(stage: &Stage, session: &Session, merged: &Merged) {
+    stage.widen_pipe();
     stage.emit(&merged.origin);
     stage.emit_all(&merged.files);
     stage.emit_all(&merged.totals);

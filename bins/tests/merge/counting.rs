@@ -188,6 +188,16 @@ fn an_inline_function_is_hit_even_if_the_linker_kept_the_copy_of_an_excluded_fil
 }
 
 #[test]
+fn code_that_was_inlined_into_a_function_outside_the_root_counts() {
+    let own = "static inline __attribute__((always_inline)) int own(int n) {\n  return n > 3 ? n * 7 : 0;\n}\n\
+               #include \"../other.h\"\nint main(int n, char** w) { return first(n) + other(n); }\n";
+    let other = "int first(int n) { return 0; }\nint other(int n) { return own(n); }\nint last(int n) { return 0; }\n";
+    let sandbox = project(&[("own/a.c", own), ("other.h", other)], "gcc --coverage own/a.c -o a; ./a");
+    let lines = sandbox.ok("cov-merge . --root own").lines("a.c");
+    assert_eq!((lines[&2], &lines), (1, &sandbox.ok("cov-merge .").lines("own/a.c")));
+}
+
+#[test]
 fn the_number_of_threads_changes_nothing() {
     let sandbox = shapes();
     assert_eq!(sandbox.ok("cov-merge . --root / -j 1").stdout, sandbox.ok("cov-merge . --root / -j 7").stdout);

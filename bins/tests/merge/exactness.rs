@@ -47,9 +47,9 @@ fn the_machines_own_gcc_is_exact() {
 }
 
 /// stb's headers are linked in, since conda-forge's compilers must not see the rest of /usr/include.
-fn real_c_is_exact(sandbox: &Sandbox, levels: &[&str]) {
+fn real_c_is_exact(sandbox: &Sandbox) {
     sandbox.ok(&format!("mkdir include && ln -s {}/include/stb include/", tool("real-sources").display()));
-    for level in levels {
+    for level in LEVELS {
         let compiler = format!("cc {level} -I{}", sandbox.path("include").display());
         compile_and_run(sandbox, &format!("stb{level}"), &compiler, &fixtures().join("images.c").display().to_string());
         let verdict = compare(sandbox, "gcov", format!("stb{level}"));
@@ -58,31 +58,30 @@ fn real_c_is_exact(sandbox: &Sandbox, levels: &[&str]) {
 }
 
 macro_rules! toolchains {
-    ($($test:ident: $name:literal, $levels:expr;)*) => {$(
+    ($($test:ident: $name:literal;)*) => {$(
         #[test]
         #[ignore = "needs this compiler and stb, from Debian or conda-forge"]
         fn $test() {
             let sandbox = Sandbox::new().with_tool(concat!("toolchain-", $name));
             awkward_code_is_exact(&sandbox, ["cc", "c++", "gcov"]);
-            real_c_is_exact(&sandbox, &$levels);
+            real_c_is_exact(&sandbox);
         }
     )*};
 }
 
-// The small programs run at every level everywhere; optimising stb is slow, so few compilers do.
 toolchains! {
-    gcc_8_is_exact: "gcc-8", ["-O0", "-Og"];
-    gcc_9_is_exact: "gcc-9", ["-O0"];
-    gcc_10_is_exact: "gcc-10", ["-O0"];
-    gcc_11_is_exact: "gcc-11", ["-O0"];
-    gcc_12_is_exact: "gcc-12", LEVELS;
-    gcc_13_is_exact: "gcc-13", ["-O0"];
-    gcc_14_is_exact: "gcc-14", ["-O0"];
-    gcc_15_is_exact: "gcc-15", ["-O0"];
-    gcc_16_is_exact: "gcc-16", ["-O0", "-Og"];
-    clang_14_is_exact: "clang-14", ["-O0", "-O2"];
-    clang_19_is_exact: "clang-19", ["-O0"];
-    clang_22_is_exact: "clang-22", ["-O0"];
+    gcc_8_is_exact: "gcc-8";
+    gcc_9_is_exact: "gcc-9";
+    gcc_10_is_exact: "gcc-10";
+    gcc_11_is_exact: "gcc-11";
+    gcc_12_is_exact: "gcc-12";
+    gcc_13_is_exact: "gcc-13";
+    gcc_14_is_exact: "gcc-14";
+    gcc_15_is_exact: "gcc-15";
+    gcc_16_is_exact: "gcc-16";
+    clang_14_is_exact: "clang-14";
+    clang_19_is_exact: "clang-19";
+    clang_22_is_exact: "clang-22";
 }
 
 fn real_cxx_is_exact(toolchain: &str, level: &str) {
@@ -91,6 +90,18 @@ fn real_cxx_is_exact(toolchain: &str, level: &str) {
     let sources = format!("{top}/src/gtest-all.cc {top}/src/gtest_main.cc {top}/samples/sample3_unittest.cc");
     compile_and_run(&sandbox, "build", &format!("c++ {level} -static-libstdc++ -I{top} -I{top}/include"), &sources);
     assert!(compare(&sandbox, "gcov", "build")["lines"].as_u64() > Some(4000));
+    a_root_changes_no_figure(&sandbox, "build", &top);
+}
+
+/// Functions outside the root are skipped unread, but for those into which the root's code was inlined.
+fn a_root_changes_no_figure(sandbox: &Sandbox, build: &str, root: &str) {
+    let figures = |flags: &str, start: &str| {
+        let mut files = sandbox.ok(&format!("cov-merge --raw {flags} {build}")).records("coverage");
+        files.retain_mut(|file| file["path"].take().as_str().unwrap().starts_with(start));
+        files
+    };
+    let under_root = figures(&format!("--root {root}"), "");
+    assert!(under_root.len() > 10 && under_root == figures("--root /", &root[1..]));
 }
 
 #[test]
@@ -104,6 +115,14 @@ fn googletests_library_is_exact_when_optimised() {
 #[ignore = "needs Debian's googletest and clang"]
 fn googletests_library_is_exact_with_clang() {
     real_cxx_is_exact("toolchain-clang-22", "-O0");
+    real_cxx_is_exact("toolchain-clang-22", "-O2");
+}
+
+#[test]
+#[ignore = "needs Debian's googletest and compilers from conda-forge"]
+fn googletests_library_is_exact_with_the_oldest_and_the_newest_gcc() {
+    real_cxx_is_exact("toolchain-gcc-8", "-O0");
+    real_cxx_is_exact("toolchain-gcc-16", "-O2");
 }
 
 #[test]

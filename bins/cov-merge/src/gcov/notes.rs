@@ -150,7 +150,15 @@ impl Notes {
         };
         while let Some(record) = records.next()? {
             match record.tag {
-                records::FUNCTION => parser.function(record.words)?,
+                records::FUNCTION => {
+                    parser.function(record.words)?;
+                    // Most of a C++ object is system headers' functions, which matter only if wanted code is inlined there.
+                    if parser.open.as_ref().is_some_and(|function| function.file == NONE)
+                        && records.skip_function(|lines| parser.names_wanted_file(lines)).is_some()
+                    {
+                        parser.open = None;
+                    }
+                }
                 records::BLOCKS => parser.blocks(record.words)?,
                 records::ARCS => parser.arcs(record.words)?,
                 records::LINES => parser.lines(record.words)?,
@@ -346,6 +354,20 @@ impl Parser<'_> {
             }
         }
         Ok(())
+    }
+
+    #[inline]
+    fn names_wanted_file(&mut self, mut lines: Words) -> Result<bool, Fault> {
+        /// A switch of file, one line and the list's end take more than this.
+        const TOO_SHORT: usize = 20;
+
+        lines.word()?;
+        while lines.remaining_bytes() > TOO_SHORT {
+            if lines.word()? == 0 && self.file(lines.padded_string()?) != NONE {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn close_function(&mut self) -> Result<(), Fault> {

@@ -196,6 +196,26 @@ impl<'a> Records<'a> {
         Ok(Some(Record { tag, words: self.take(written)?, omitted_bytes }))
     }
 
+    /// Skips to the next function, if that is already in the buffer and `is_wanted` refuses each `LINES` record before it.
+    #[inline]
+    pub fn skip_function(&mut self, mut is_wanted: impl FnMut(Words) -> Result<bool, Fault>) -> Option<()> {
+        let (mut rest, unit) =
+            (Words { bytes: &self.buffer[self.start..self.end], format: &self.format }, self.format.unit());
+        while rest.remaining_bytes() >= 8 {
+            let (tag, length) = (rest.word().ok()?, rest.word().ok()?);
+            if tag == FUNCTION {
+                self.start = self.end - rest.remaining_bytes() - 8;
+                return Some(());
+            }
+            let (bytes, after) = rest.bytes.split_at_checked(length as usize * unit)?;
+            if tag == 0 || tag == LINES && is_wanted(Words { bytes, format: &self.format }).ok()? {
+                return None;
+            }
+            rest.bytes = after;
+        }
+        None
+    }
+
     #[inline(always)]
     fn take(&mut self, length: usize) -> Result<Words<'_>, Fault> {
         if self.end - self.start < length && (length > MAX_RECORD_BYTES || !self.fill(length)?) {

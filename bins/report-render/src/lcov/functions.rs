@@ -7,9 +7,9 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use lib_common::records::{Coverage, Function, Tally};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::one_line;
+use super::{one_line, push_numbers};
 use crate::demangle::demangle;
 
 /// genhtml 2 spares a function whose name has this, in a file with one of these endings.
@@ -20,14 +20,21 @@ const C_ENDINGS: &[&str] = &["c", "h", "i", "C", "H", "I", "icc", "cpp", "cc", "
 pub fn write(out: &mut Vec<u8>, record: &Coverage) -> io::Result<usize> {
     let (named, left_out) = acceptable(record);
     for (function, name) in &named {
-        writeln!(out, "FN:{},{name}", function.line)?;
+        push_named(out, "FN:", function.line.into(), name);
     }
     for (function, name) in &named {
-        writeln!(out, "FNDA:{},{name}", function.count)?;
+        push_named(out, "FNDA:", function.count, name);
     }
     let tally = Tally::of_counts(named.iter().map(|(function, _)| function.count));
     writeln!(out, "FNF:{}\nFNH:{}", tally.found, tally.hit)?;
     Ok(left_out)
+}
+
+fn push_named(out: &mut Vec<u8>, key: &str, number: u64, name: &str) {
+    push_numbers(out, key, &[number]);
+    out.push(b',');
+    out.extend_from_slice(name.as_bytes());
+    out.push(b'\n');
 }
 
 /// It works backwards, because a function that is spared or left out lengthens the one before it.
@@ -58,7 +65,7 @@ fn acceptable(record: &Coverage) -> (Vec<(&Function, Cow<'_, str>)>, usize) {
 
 /// The format keys on the name alone. Demanglers take the suffix for a clone's.
 fn tell_apart(named: &mut [(&Function, Cow<'_, str>)]) {
-    let mut seen = FxHashSet::default();
+    let mut seen = FxHashSet::with_capacity_and_hasher(named.len(), FxBuildHasher);
     let repeats: Vec<usize> = (0..named.len()).filter(|position| !seen.insert(&*named[*position].1)).collect();
     for position in repeats {
         let (function, name) = &mut named[position];

@@ -31,7 +31,8 @@ pub fn write(out: &mut dyn Write, suite: &Suite, root: Option<&str>) -> io::Resu
         left_out += functions::write(&mut section, &file.record)?;
         write_branches(&mut section, file)?;
         for (line, count) in lines {
-            writeln!(section, "DA:{line},{count}")?;
+            push_numbers(&mut section, "DA:", &[(*line).into(), *count]);
+            section.push(b'\n');
         }
         writeln!(section, "LF:{}\nLH:{}\nend_of_record", tally.found, tally.hit)?;
         out.write_all(&section)?;
@@ -47,12 +48,14 @@ fn write_branches(out: &mut Vec<u8>, file: &FileCoverage) -> io::Result<()> {
         for (block, (_, counts)) in shapes.iter().enumerate() {
             let taken = Tally::of_counts(counts.iter().copied());
             for (branch, count) in counts.iter().enumerate() {
+                push_numbers(out, "BRDA:", &[line.into(), block as u64, branch as u64]);
                 // `-` says that the line was never reached; genhtml refuses it on a line that ran.
                 if line_count == 0 && taken.hit == 0 {
-                    writeln!(out, "BRDA:{line},{block},{branch},-")?;
+                    out.extend_from_slice(b",-");
                 } else {
-                    writeln!(out, "BRDA:{line},{block},{branch},{count}")?;
+                    push_numbers(out, ",", &[*count]);
                 }
+                out.push(b'\n');
             }
             tally = tally + taken;
         }
@@ -75,6 +78,18 @@ fn branch_shapes(record: &Coverage) -> Cow<'_, [(u32, Vec<u64>)]> {
         counts.iter_mut().filter(|count| **count == 0).take(lacking).for_each(|count| *count = 1);
     }
     shapes
+}
+
+/// `start`, then the numbers with commas between. `write!` would take most of the time of a large report.
+#[inline(always)]
+fn push_numbers(out: &mut Vec<u8>, start: &str, numbers: &[u64]) {
+    for (position, number) in numbers.iter().enumerate() {
+        out.extend_from_slice(if position == 0 { start.as_bytes() } else { b"," });
+        match *number {
+            digit @ ..10 => out.push(b'0' + digit as u8),
+            number => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+        }
+    }
 }
 
 /// The format has no escapes, and a line break would start a record.
