@@ -24,7 +24,7 @@ function functionsView(route) {
         title: "Function",
         style: "grows",
         key: (it) => it.name,
-        cell: (it) => fileLink(it.path, it.line, el("code.clamped", it.name)),
+        cell: (it) => fileLink(it.path, it.line, functionName(it.name)),
       },
       {
         title: "File",

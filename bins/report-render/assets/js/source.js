@@ -137,7 +137,7 @@ function functionsPanel(chunk, notes, listing) {
       "button.bare",
       attributes,
       mark,
-      el("code.clamped", briefName(name)),
+      functionName(briefName(name)),
       el("span.muted", shortCount(count)),
     );
     return el("div.function", button, copies.length > 1 && instantiations(chunk, copies));

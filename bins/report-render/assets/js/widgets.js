@@ -11,6 +11,14 @@ function prose(text) {
   return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? el("code.quoted", part) : part));
 }
 
+/** It wraps after a `::` rather than within a word. */
+function functionName(name) {
+  return el(
+    "code.clamped",
+    name.split(/(?<=::)/).map((part) => [part, el("wbr")]),
+  );
+}
+
 function statusPill(status) {
   const [tone, mark] = STATUSES[status];
   return el(`span.pill.${tone}`, `${mark} ${status}`);
