@@ -1,4 +1,5 @@
 //! gpu-run with real ctest, on a node whose GPUs are plain files.
+#![allow(clippy::unwrap_used)]
 
 mod command;
 mod coverage;
