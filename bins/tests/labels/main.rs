@@ -1,4 +1,5 @@
 //! ctest-label-verify on real CMake projects, with real ctest.
+#![allow(clippy::unwrap_used)]
 
 mod exclusions;
 mod output;

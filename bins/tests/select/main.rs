@@ -1,4 +1,5 @@
 //! gpu-run's choice of tests: by change, by shard, and under Slurm.
+#![allow(clippy::unwrap_used)]
 
 mod affected;
 mod bases;
