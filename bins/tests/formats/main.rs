@@ -1,4 +1,5 @@
 //! cov-merge on other tools' reports and raw data.
+#![allow(clippy::unwrap_used)]
 
 mod cobertura;
 mod every_format;

@@ -1,4 +1,5 @@
 //! cov-merge on real compilers' data: exact counts, paths, selection, streams and bad input.
+#![allow(clippy::unwrap_used)]
 
 mod bad_input;
 mod counting;

@@ -12,10 +12,17 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             |mark| file.hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.starts_with(mark)).count();
         assert_eq!(edits.iter().flat_map(|edit| edit.added()).count(), marked('+'));
         assert_eq!(edits.iter().flat_map(|edit| edit.removed()).count(), marked('-'));
+        // Where hunks were left out, as by `diff -B`, the two sides differ between edits and no line maps back for sure.
+        let (mut old_end, mut new_end, mut is_whole) = (1, 1, true);
+        for edit in &edits {
+            is_whole &= edit.old.start - old_end == edit.new.start - new_end;
+            (old_end, new_end) = (edit.old.end, edit.new.end);
+        }
         for line in edits.iter().flat_map(|edit| [edit.old.start.max(2) - 1, edit.old.start, edit.old.end]) {
             let moved = map.new_line(line);
             assert_eq!(moved.is_none(), removed.contains(line));
-            assert!(moved.is_none_or(|moved| !added.contains(moved) && map.old_line(moved) == Some(line)));
+            let maps_back = moved.is_none_or(|moved| !added.contains(moved) && map.old_line(moved) == Some(line));
+            assert!(maps_back || !is_whole);
         }
     }
 });
