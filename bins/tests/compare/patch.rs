@@ -20,7 +20,7 @@ fn random_changes_give_diff_covers_lines() {
     let name = |number: usize| format!("src/{}{number}.c", ["plain", "with space", "größe"][number % 3]);
     let mut files: Vec<Vec<u64>> = (0..24).map(|_| (0..60).map(|_| random.u64(..)).collect()).collect();
     let save = |number: usize, lines: &[u64]| {
-        let ending = if number % 4 == 0 { "\r\n" } else { "\n" };
+        let ending = if number.is_multiple_of(4) { "\r\n" } else { "\n" };
         sandbox.write(name(number), lines.iter().map(|line| format!("f({line});{ending}")).collect::<String>());
     };
     files.iter().enumerate().for_each(|(number, lines)| save(number, lines));
