@@ -2,4 +2,5 @@
 
 mod config;
 mod demo;
+mod format_1;
 mod stream;
