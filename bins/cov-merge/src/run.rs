@@ -104,7 +104,7 @@ fn read_streams(
     for (file, suite) in inputs::without_repeats(std::mem::take(&mut inputs.saved_streams)) {
         let name = paths::for_people(&file.path).display().to_string();
         streams.start(&name, &suite);
-        streams.shards.start_stream(inputs.repeated_streams.contains(&file));
+        streams.shards.start_file(inputs.repeated_streams.contains(&file));
         let input = file.open().with_context(|| format!("cannot read {name}"));
         note(input.and_then(|input| stage.read(&name, input, |entry| take(entry, inputs, streams))));
     }

@@ -38,6 +38,7 @@ fn a_missing_or_repeated_shard_is_an_error() {
     for (merge, code) in [
         ("cov-merge one", "missing-shard"),
         ("cov-merge <two", "missing-shard"),
+        ("gpu-run build --coverage --shard 1/2 >raw; cov-merge raw", "missing-shard"),
         ("cov-merge 'only/*'", "missing-shard"),
         ("cov-merge one filtered", "missing-shard"),
         ("cov-merge one two older-two", "missing-shard"),

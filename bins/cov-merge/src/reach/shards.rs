@@ -7,34 +7,35 @@ use lib_common::{Stage, Status, shards};
 #[derive(Debug, Default)]
 pub struct Shards {
     runs: Vec<Run>,
-    /// How many runs came before the stream being read.
-    earlier: usize,
-    /// That stream was named more than once, though it is read once.
+    /// Stdin, which comes first, is over.
+    reads_files: bool,
+    /// The file being read was named more than once, though it is read once.
     is_repeated: bool,
-    /// Some shard has been through a merge already, so this is not its node's.
-    were_merged: bool,
+    /// Some shard comes from a file or an earlier merge, so this is not its node's pipe.
+    were_saved: bool,
 }
 
 impl Shards {
-    pub fn start_stream(&mut self, is_repeated: bool) {
-        (self.earlier, self.is_repeated) = (self.runs.len(), is_repeated);
+    pub fn start_file(&mut self, is_repeated: bool) {
+        (self.reads_files, self.is_repeated) = (true, is_repeated);
     }
 
     pub fn add_run(&mut self, run: &Run) {
         if run.shard.is_some() {
+            self.were_saved |= self.reads_files;
             self.runs.extend(std::iter::repeat_n(run.clone(), 1 + usize::from(self.is_repeated)));
         }
     }
 
     /// A merge writes its figures after the runs that they came from.
     pub fn note_figures(&mut self) {
-        self.were_merged |= self.runs.len() > self.earlier;
+        self.were_saved |= !self.reads_files && !self.runs.is_empty();
     }
 
     /// `earlier` are the findings in the streams.
     pub fn judge(&self, stage: &Stage, allows_missing: bool, earlier: &[Finding]) {
         let runs: Vec<&Run> = self.runs.iter().collect();
-        let allows_missing = allows_missing || !self.were_merged && shards::is_one_part(&runs);
+        let allows_missing = allows_missing || !self.were_saved && shards::is_one_part(&runs);
         for mut finding in shards::check(&runs) {
             match finding.severity {
                 Severity::Error if allows_missing && finding.code == shards::MISSING => {}
