@@ -83,7 +83,7 @@ class Project:
             self.run([*git, *command])
         self.run(["cmake", "-S", "source", "-B", "build", "-G", "Ninja", *cmake_options])
         self.run(["ninja", "-C", "build", "-j1"])
-        base = self.run(["bash", "-c", "gpu-run build --gpus none --coverage=test | cov-merge"]).stdout
+        base = self.run_tests(["bash", "-c", "gpu-run build --gpus none --coverage=test | cov-merge"], (0,))
         (folder / "base.jsonl").write_text(base)
         self.seconds: dict[str, float] = {result["name"]: result["seconds"] for result in records(base, "result")}
 
@@ -98,9 +98,18 @@ class Project:
             sys.exit(f"{' '.join(command)} ended with status {done.returncode}:\n{done.stdout[-2000:]}{done.stderr}")
         return done
 
+    def run_tests(self, command: list[str], statuses: tuple[int, ...]) -> str:
+        """Removes the files that they leave, which could fail a test for every later change."""
+        before = set(self.folder.glob("build/**/*"))
+        output = self.run(command, statuses).stdout
+        for path in set(self.folder.glob("build/**/*")) - before:
+            if not path.is_dir():
+                path.unlink()
+        return output
+
     def failing_tests(self, timeout: str) -> set[str]:
         command = [*LIMITS, "cmake", "-E", "chdir", "build", "ctest", "--timeout", timeout]
-        verdicts = dict(CTEST_VERDICT.findall(self.run(command, (0, 8)).stdout))
+        verdicts = dict(CTEST_VERDICT.findall(self.run_tests(command, (0, 8))))
         if verdicts.keys() != self.seconds.keys():
             sys.exit(f"ctest gave {len(verdicts)} verdicts for {len(self.seconds)} tests")
         return {name for name, verdict in verdicts.items() if verdict not in ("Passed", "Skipped")}
@@ -108,7 +117,7 @@ class Project:
     def judge(self) -> Trial:
         failing = self.failing_tests(SHORT_TIMEOUT)
         command = ["gpu-run", "build", "--gpus", "none", "--base", "base.jsonl", "--affected-by", "HEAD"]
-        stream = self.run([*LIMITS, *command, "--timeout", SHORT_TIMEOUT, "--stop-on-failure"], (0, 1)).stdout
+        stream = self.run_tests([*LIMITS, *command, "--timeout", SHORT_TIMEOUT, "--stop-on-failure"], (0, 1))
         chosen = {result["name"] for result in records(stream, "result") if result["status"] != "excluded"}
         if failing - chosen:
             failing = self.failing_tests(LONG_TIMEOUT)
