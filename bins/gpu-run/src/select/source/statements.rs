@@ -63,7 +63,8 @@ pub fn changed_lines(old: &[Token], new: &[Token]) -> Option<Vec<u32>> {
     }
     // New statements are reached only by way of the line before them, unless that one is conditional.
     let is_unconditional = || start >= 2 && ends_in(old[start - 2], &[";", "{", "}"]) && is_plain_statement(before);
-    (is_unconditional() || (condition(before).is_some() && ends_in(before, &["{"]))).then(|| vec![before[0].line])
+    (is_unconditional() || (condition(before).is_some_and(Condition::is_counted) && ends_in(before, &["{"])))
+        .then(|| vec![before[0].line])
 }
 
 fn lines<'a>(body: &'a [Token<'a>]) -> Vec<Line<'a>> {
@@ -80,7 +81,7 @@ fn replaces(before: Line, old: Line, new: Line) -> bool {
         return false;
     }
     match (condition(old), condition(new)) {
-        (Some(was), Some(is)) => same_text(was.lead, is.lead) && same_text(was.tail, is.tail),
+        (Some(was), Some(is)) => same_text(was.lead, is.lead) && same_text(was.tail, is.tail) && was.is_counted(),
         _ => is_plain_statement(old) && is_plain_statement(new),
     }
 }
@@ -117,6 +118,13 @@ fn is_expression(tokens: Line) -> bool {
 struct Condition<'a> {
     lead: Line<'a>,
     tail: Line<'a>,
+}
+
+impl Condition<'_> {
+    /// With a constant, all the code of `} else if (...)` is the end of the block before it.
+    fn is_counted(self) -> bool {
+        self.lead.len() == 1
+    }
 }
 
 /// That of an `if` only: `while (true)` has code only for going round again.

@@ -57,7 +57,6 @@ fn plain_statements_and_conditions_reach_their_own_line() {
         ("y = 1;", "log(y);\ny = 1;", 7),
         ("y = 2;", "y -= 2;", 11),
         ("x > LIMIT", "x >= LIMIT", 7),
-        ("x < 0", "x < 1", 10),
         ("\"{\"", "\"} // x\"", 9),
         ("a += 5", "a += 6", 18),
     ] {
@@ -91,13 +90,14 @@ fn what_changes_the_meaning_of_other_lines_reaches_the_function() {
 fn a_change_to_a_template_with_several_instantiations_reaches_the_function() {
     let mut measured = measured();
     measured.functions.get_mut(&(5, Some(13))).unwrap().insert("g".to_owned());
-    assert_eq!(compare(FILE, &FILE.replace("x < 0", "x < 1"), &measured), Ok(vec![PICK]));
+    assert_eq!(compare(FILE, &FILE.replace("y = 1", "y = 3"), &measured), Ok(vec![PICK]));
 }
 
 #[test]
 fn a_line_whose_count_may_miss_a_test_reaches_the_function() {
     for (was, old, new) in [
         ("while (true) {", "true", "false"),
+        ("if (x) {", "x < 0", "x < 1"),
         ("if (x) { y = x ? 1 :", "y = 1;", "y = 1u;"),
         ("if (x) { y = (int)", "y = 1;", "y = 1u;"),
     ] {
