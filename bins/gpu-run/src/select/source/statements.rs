@@ -63,7 +63,7 @@ pub fn changed_lines(old: &[Token], new: &[Token]) -> Option<Vec<u32>> {
     }
     // New statements are reached only by way of the line before them, unless that one is conditional.
     let is_unconditional = || start >= 2 && ends_in(old[start - 2], &[";", "{", "}"]) && is_plain_statement(before);
-    (is_unconditional() || (condition(before).is_some_and(Condition::is_counted) && ends_in(before, &["{"])))
+    (is_unconditional() || (condition(before).is_some_and(|it| it.is_counted()) && ends_in(before, &["{"])))
         .then(|| vec![before[0].line])
 }
 
@@ -122,7 +122,7 @@ struct Condition<'a> {
 
 impl Condition<'_> {
     /// With a constant, all the code of `} else if (...)` is the end of the block before it.
-    fn is_counted(self) -> bool {
+    fn is_counted(&self) -> bool {
         self.lead.len() == 1
     }
 }
