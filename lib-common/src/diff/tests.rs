@@ -145,3 +145,12 @@ fn damage_is_named_and_never_read_as_a_smaller_change() {
     assert!(error("--- a/x\n+++ b/x\n@@ -1 +4294967295,9 @@\n").contains("no hunk header"));
     assert_eq!(Diff::parse("x.diff", b"\r\n").unwrap(), Diff::default());
 }
+
+/// Found by fuzzing; `diff -B` leaves such a gap where it ignores blank lines.
+#[test]
+fn past_a_hunk_that_was_left_out_lines_follow_the_next_header() {
+    let diff = Diff::parse("x.diff", b"--- a/x\n+++ b/x\n@@ -10 +13 @@\n-old\n+new\n").unwrap();
+    let map = diff.files[0].line_map();
+    assert_eq!([10, 11].map(|line| map.new_line(line)), [None, Some(14)]);
+    assert_eq!([13, 14].map(|line| map.old_line(line)), [None, Some(11)]);
+}
