@@ -13,10 +13,14 @@ die() {
 
 # fetch PATH_OR_URL FILE
 fetch() {
-    if [[ $1 == *://* ]]; then
-        curl --fail --silent --show-error --location --retry 3 --max-time 300 --output "$2" -- "$1"
-    else
+    if [[ $1 != *://* ]]; then
         cp -- "$1" "$2"
+    elif command -v curl >/dev/null; then
+        curl --fail --silent --show-error --location --retry 3 --max-time 300 --output "$2" -- "$1"
+    elif command -v wget >/dev/null; then
+        wget --quiet --tries 4 --timeout 300 --output-document "$2" -- "$1"
+    else
+        die "neither curl nor wget is in PATH; install one before this action, or give it a path as its archive input"
     fi || die "cannot get the archive of rocm-ci-tools or its .sha256; check the action's tag or its archive input"
 }
 

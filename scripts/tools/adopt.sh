@@ -3,6 +3,7 @@
 
 get_python-adopt() { from_pypi python-adopt pyyaml==6.0.2 jsonschema==4.23.0 pytest==8.3.4 pytest-cov==6.0.0; }
 get_curl() { on_path curl || from_debian curl; }
+get_wget() { on_path wget || from_debian wget; }
 get_openssl() { on_path openssl || from_debian openssl; }
 
 # A compiler, a shell and the C library of a system older than Ubuntu 20.04.

@@ -54,8 +54,10 @@ jobs:
           python3 -m pip install cmake==3.16.3
           find /opt -path '/opt/conda/envs/*/bin/python' -exec {} -m pip install numpy \;
           rocm-detect --env --github
+          printf '%s\n' /opt/{dyninst,elfutils}/bin >>"$GITHUB_PATH"
 
       - name: Configure, build, install and test
+        timeout-minutes: 90
         run: |
           ci-stages.sh --stages configure,build,test --install --no-suites \
             -- -DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_INSTALL_PREFIX="$PREFIX" \

@@ -80,7 +80,10 @@ jobs:
           rocm-detect --versions --require "family=$FAMILY" --require "rocm>=$ROCM_VERSION" --require tool=mpiexec
           rocm-detect --env --github
 
+      # The test that is left out runs `coverage xml` on the others' data, which cov-merge now takes.
       - name: Configure, build, test and submit
+        # A step that times out has failed, so its logs are kept; a job that does is cancelled.
+        timeout-minutes: 120
         env:
           NAME: ROCm/rocprofiler-compute-${{ github.ref_name }}-ubuntu-${{ matrix.system.os-release }}-${{ matrix.system.gpu }}
           SITE: ${{ matrix.system.runner }}
@@ -89,7 +92,7 @@ jobs:
         run: |
           ci-stages.sh --name "$NAME" --site "$SITE" --mode Nightly --submit-url "$CDASH_URL" \
             --build-jobs 16 --pytest-numprocs 8 --install --no-suites --coverage --github \
-            -- -DENABLE_TESTS=ON -DENABLE_COVERAGE=ON -DINSTALL_TESTS=ON
+            -- -DENABLE_TESTS=ON -DENABLE_COVERAGE=ON -DINSTALL_TESTS=ON -- -E '^generate_coverage_report$'
 
       - name: Keep the logs and the reports
         if: failure()

@@ -38,7 +38,7 @@ env:
 jobs:
   coverage:
     runs-on: ${{ vars.GPU_RUNNER || 'rocprofiler-ubuntu-22' }}
-    timeout-minutes: 90
+    timeout-minutes: 120
     defaults:
       run:
         shell: bash
@@ -55,6 +55,7 @@ jobs:
           submodules: true
           # A pull request's merge commit has the base as its first parent.
           fetch-depth: 2
+          # In a private repository, remove this: a sparse checkout fetches the base's files only for the diff.
           persist-credentials: false
       - uses: OWNER/rocm-ci-tools/scripts/action@v0.1.0
 
@@ -63,6 +64,7 @@ jobs:
           apt-get update
           apt-get install -y "$CXX" build-essential cmake python3-pip libdw-dev libsqlite3-dev
           python3 -m pip install --upgrade --user -r requirements.txt
+          echo "$HOME/.local/bin" >>"$GITHUB_PATH"
 
       - name: Check the node, and remove ROCm's own copy of the project
         run: |
@@ -71,6 +73,7 @@ jobs:
           rm -rf "${rocm:?}"/{lib,lib/cmake,libexec,share}/*rocprofiler-sdk*
 
       - name: Configure and build
+        id: build
         env:
           NAME: ${{ github.repository }}-${{ github.ref_name }}-codecov
         run: |
@@ -79,7 +82,15 @@ jobs:
             -DPython3_EXECUTABLE="$(command -v python3)"
 
       - name: Verify the labels before any GPU time is spent
-        run: ctest-label-verify build >/dev/null
+        id: labels
+        run: ctest-label-verify build >.codecov/run.jsonl
+
+      # Otherwise the comment would go on saying that the last push passed.
+      - name: Report a failed build or label check
+        if: failure() && (steps.build.outcome == 'failure' || steps.labels.outcome == 'failure')
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: report-render .codecov/run.jsonl --quiet --own-status --github
 
       - name: Restore the baseline
         if: github.event_name == 'pull_request'
@@ -91,6 +102,7 @@ jobs:
           restore-keys: coverage-
 
       - name: Run every test once, and report
+        timeout-minutes: 60
         uses: OWNER/rocm-ci-tools/scripts/action@v0.1.0
         with:
           working-directory: ${{ env.PROJECT }}

@@ -27,7 +27,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - uses: OWNER/rocm-ci-tools/scripts/action@v0.1.0
-      - run: ci-stages.sh --stages configure,build
+      - run: ci-stages.sh --stages configure,build -- -DCMAKE_{C,CXX}_FLAGS='--coverage -fprofile-update=atomic'
       # The counters stay on this node, so it folds them; the gates wait for the whole run.
       - run: |
           rocm-detect --require "family=$FAMILY" | ctest-label-verify - build |
@@ -52,12 +52,15 @@ jobs:
         with:
           pattern: shard-*
           path: shards
+      # A family whose every node failed to build leaves no stream that could tell of it.
+      - if: needs.shard.result != 'success'
+        run: |
+          mkdir -p shards
+          echo '{"type":"finding","severity":"error","code":"job-failed","message":"a job of the matrix failed"}' \
+            >shards/shard.jsonl
       - env:
           GITHUB_TOKEN: ${{ github.token }}
         run: cov-merge 'shards/**/shard.jsonl' --root . --diff HEAD^1 | report-render --dir .codecov --github
-      # A family whose every node failed to build leaves no stream that could tell of it.
-      - if: needs.shard.result != 'success'
-        run: exit 1
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:

@@ -101,7 +101,7 @@ class Job:
             print(f"--- {step.get('name') or step.get('uses') or step['run']}", file=sys.stderr, flush=True)
             step_env = {**env, **expand_all(step.get("env"), context)}
             passed, outputs = (self.run if "run" in step else self.use)(step, context, step_env)
-            context["steps"][step.get("id")] = {"outputs": outputs}
+            context["steps"][step.get("id")] = {"outputs": outputs, "outcome": "success" if passed else "failure"}
             context["failed"] |= not passed
 
     def run(self, step, context, env):

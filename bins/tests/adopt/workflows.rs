@@ -116,9 +116,9 @@ fn a_pull_request_is_compared_with_the_baseline_that_a_push_saved() {
 
 #[test]
 #[ignore = "needs curl and jq"]
-fn a_label_fault_stops_the_job_before_any_test() {
+fn a_label_fault_or_failed_build_stops_the_job_before_any_test_and_reaches_the_comment() {
     let hub = Hub::new(SDK);
-    hub.commit(&format!(
+    let base = hub.commit(&format!(
         "printf '%s\\n' 'project(p NONE)' 'enable_testing()' 'add_test(stray touch \"{}\")' >{SDK}/CMakeLists.txt",
         hub.sandbox.path("ran").display()
     ));
@@ -128,6 +128,14 @@ fn a_label_fault_stops_the_job_before_any_test() {
         1
     );
     assert!(!hub.sandbox.path("ran").exists() && !hub.sandbox.path("store/caches").exists());
+
+    for (edit, cause) in [("# nothing", "stray"), ("no_such_command()", "configure stage failed")] {
+        hub.commit(&format!("echo '{edit}' >>{SDK}/CMakeLists.txt"));
+        assert_eq!(hub.run("pr-coverage", pull_request(&base, WRITING_TOKEN))["coverage"], "failure");
+        let comments = hub.services.comments();
+        assert!(comments.len() == 1 && comments[0].contains(cause), "{comments:?}");
+        assert!(hub.artifact("code-coverage-details/run.jsonl").contains(cause));
+    }
 }
 
 #[test]
@@ -141,7 +149,8 @@ fn the_nightly_run_submits_python_coverage_and_a_failed_test_turns_it_red() {
         .write(format!("origin/{COMPUTE}/check.py"), "import analysis\ndef test(): assert analysis.double(2) == 4\n");
     let additions = format!(
         "set(CMAKE_INSTALL_PREFIX ${{CMAKE_BINARY_DIR}}/prefix)\n\
-         add_test(NAME python COMMAND {}/pytest --cov=analysis check.py WORKING_DIRECTORY ${{CMAKE_SOURCE_DIR}})\n",
+         add_test(NAME python COMMAND {0}/pytest --cov=analysis check.py WORKING_DIRECTORY ${{CMAKE_SOURCE_DIR}})\n\
+         add_test(NAME generate_coverage_report COMMAND {0}/coverage xml WORKING_DIRECTORY ${{CMAKE_SOURCE_DIR}})\n",
         tool("python-adopt").display()
     );
     hub.sandbox.write("additions", additions);
@@ -178,6 +187,25 @@ fn a_bad_matrix_or_archive_stops_the_run() {
     }
     hub.sandbox.ok("sha256sum context.json | tee site/OWNER/*/*/*/*/*.sha256");
     assert_eq!(hub.run("nightly-coverage", json!({})), stopped);
+}
+
+#[test]
+#[ignore = "needs curl, wget and jq"]
+fn the_action_downloads_with_wget_where_an_image_has_no_curl() {
+    let mut hub = Hub::new(".");
+    hub.sandbox = hub.sandbox.with_tool("wget");
+    hub.sandbox.ok("mkdir few && for it in bash dirname mkdir sha256sum head tar gzip touch uname; do
+        ln -s $(command -v $it) few; done");
+    let install = format!(
+        "env PATH=$PWD/few RUNNER_TEMP=$PWD GITHUB_PATH=paths GITHUB_SERVER_URL={} \
+         ACTION_REPOSITORY=OWNER/rocm-ci-tools ACTION_REF=v{} bash '{}/scripts/action/install.sh' >&2",
+        hub.services.server.url,
+        env!("CARGO_PKG_VERSION"),
+        repository().display(),
+    );
+    hub.sandbox.run(&install).exits(3).says("neither curl nor wget");
+    hub.sandbox.ok(&format!("ln -s $(command -v wget) few && {install}"));
+    assert!(hub.sandbox.read("paths").contains("rocm-ci-tools/bin"));
 }
 
 #[test]
@@ -218,5 +246,11 @@ fn a_matrix_of_shards_is_reported_as_one_run() {
 
     hub.sandbox.ok("rm -r store/artifacts");
     context["whole_matrix"] = false.into();
-    assert_eq!(hub.run("sharded", context), json!({"shard": "success", "report": "failure"}));
+    assert_eq!(hub.run("sharded", context.clone()), json!({"shard": "success", "report": "failure"}));
+
+    // Whole streams of one family must not hide another family that left none.
+    hub.sandbox.write("store/artifacts/shard-mi300-1/shard.jsonl", &merged.stdout);
+    hub.commit("echo 'no_such_command()' >>CMakeLists.txt");
+    assert_eq!(hub.run("sharded", context), json!({"shard": "failure", "report": "failure"}));
+    assert!(hub.services.comments()[0].contains("a job of the matrix failed"), "{:?}", hub.services.comments());
 }
