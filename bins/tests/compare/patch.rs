@@ -1,17 +1,7 @@
-use std::collections::BTreeSet;
-
 use serde_json::{Value, json};
-use test_support::Sandbox;
+use test_support::{Sandbox, numbers};
 
 use crate::{insertion, only, report, repository};
-
-fn numbers(ranges: &Value) -> BTreeSet<u64> {
-    let span = |text: &str| {
-        let (first, last) = text.split_once('-').unwrap_or((text, text));
-        first.parse::<u64>().unwrap()..=last.parse().unwrap()
-    };
-    ranges.as_str().unwrap().split_terminator(',').flat_map(span).collect()
-}
 
 #[test]
 fn random_changes_give_diff_covers_lines() {

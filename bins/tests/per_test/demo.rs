@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use test_support::Sandbox;
+use test_support::{Sandbox, text};
 
 use crate::browser::Browser;
-use crate::{lines_by_test, text};
+use crate::lines_by_test;
 
 /// With its map in `base.jsonl`.
 fn measured_demo() -> Sandbox {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use test_support::records;
+use test_support::{numbers, records, text};
 
+use crate::Lines;
 use crate::project::{built, lines_by_gcov};
-use crate::{Lines, numbers, text};
 
 /// One field of the `family-coverage` records, by family.
 fn by_family(stream: &str, field: &str) -> BTreeMap<String, Lines> {

@@ -16,23 +16,10 @@ mod shards;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use test_support::records;
+use test_support::{numbers, of_kinds, records, text};
 
 /// Paths and lines.
 type Lines = BTreeSet<(String, u64)>;
-
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_else(|| panic!("{value} is no text")).to_owned()
-}
-
-/// The numbers of `"3-7,12"`.
-fn numbers(ranges: &Value) -> Vec<u64> {
-    let span = |part: &str| {
-        let (first, last) = part.split_once('-').unwrap_or((part, part));
-        first.parse::<u64>().unwrap()..=last.parse().unwrap()
-    };
-    ranges.as_str().unwrap_or_default().split_terminator(',').flat_map(span).collect()
-}
 
 /// The lines of each test, as a stream's map has them.
 fn lines_by_test(stream: &str) -> BTreeMap<String, Lines> {
@@ -48,18 +35,6 @@ fn lines_by_test(stream: &str) -> BTreeMap<String, Lines> {
         }
     }
     by_test
-}
-
-#[track_caller]
-fn of_kinds(stream: &str, kinds: &[&str]) -> Vec<Value> {
-    let of_kind = |kind: &&str| Some(records(stream, kind)).filter(|found| !found.is_empty()).expect(kind);
-    kinds.iter().flat_map(of_kind).collect()
-}
-
-/// Every count.
-#[track_caller]
-fn figures(stream: &str) -> Vec<Value> {
-    of_kinds(stream, &["coverage", "coverage-total"])
 }
 
 /// Every count, the map and the families' lines.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use test_support::Sandbox;
+use test_support::{Sandbox, figures};
 
 use crate::project::{build, generated, lines_by_gcov, scripted};
-use crate::{Lines, figures, lines_by_test};
+use crate::{Lines, lines_by_test};
 
 #[test]
 fn each_test_has_the_lines_of_gcov_and_the_figures_are_those_of_suites() {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use serde_json::Value;
-use test_support::Sandbox;
+use test_support::{Sandbox, text};
 
-use crate::{Lines, text};
+use crate::Lines;
 
 pub const TESTS: usize = 9;
 const OBJECTS: usize = 3;

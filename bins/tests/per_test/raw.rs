@@ -1,10 +1,10 @@
 //! clang's source-based profiles and coverage.py's data, with their own tools as the oracles.
 
 use serde_json::Value;
-use test_support::Sandbox;
+use test_support::{Sandbox, figures};
 
 use crate::project::{AWAIT_FOLDERS, TESTS, build, generated, scripted};
-use crate::{Lines, figures, lines_by_test};
+use crate::{Lines, lines_by_test};
 
 /// On one thread, tests are read four at a time.
 const MERGE: &str = "cov-merge --jobs 1";

@@ -1,8 +1,7 @@
 //! What is deleted, and when.
 
-use test_support::Sandbox;
+use test_support::{Sandbox, figures};
 
-use crate::figures;
 use crate::project::scripted;
 
 const FOLDERS: &str = "build/Testing/gpu-run/latest/coverage";

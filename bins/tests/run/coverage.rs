@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use test_support::{Sandbox, records};
+use test_support::{Sandbox, records, text};
 
-use crate::support::{node, project, results, text};
+use crate::support::{node, project, results};
 
 /// `work N` runs line N of these, and `work 5` crashes.
 const PROGRAM: &str = "#include <stdlib.h>

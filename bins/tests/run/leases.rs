@@ -3,9 +3,9 @@
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
-use test_support::Sandbox;
+use test_support::{Sandbox, text};
 
-use crate::support::{Background, log, node, project, results, statuses, text, until, until_holds};
+use crate::support::{Background, log, node, project, results, statuses, until, until_holds};
 
 fn holding(sandbox: &Sandbox, name: &str, flags: &str) -> Background {
     let holder = Background::holder(sandbox, name, flags);

@@ -1,8 +1,9 @@
 //! Which GPUs a test sees.
 
 use serde_json::json;
+use test_support::text;
 
-use crate::support::{log, node, project, results, statuses, text};
+use crate::support::{log, node, project, results, statuses};
 
 const MASKS: &str = "echo \"$ROCR_VISIBLE_DEVICES/$HIP_VISIBLE_DEVICES/$CUDA_VISIBLE_DEVICES/$GPU_DEVICE_ORDINAL\"";
 

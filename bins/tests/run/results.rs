@@ -1,8 +1,9 @@
 //! What is told about each test: results as they come, logs, retries, GPU faults and health.
 
 use serde_json::json;
+use test_support::text;
 
-use crate::support::{Background, log, node, project, results, statuses, text, until_holds};
+use crate::support::{Background, log, node, project, results, statuses, until_holds};
 
 const HANG: &str = "echo 'HW Exception by GPU node-2 (Agent handle: 0x1) reason :GPU Hang'; kill -ABRT $$";
 

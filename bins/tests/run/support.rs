@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use serde_json::Value;
-use test_support::{Sandbox, records};
+use test_support::{Sandbox, records, text};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -52,11 +52,6 @@ pub fn statuses(stream: &str) -> String {
 
 pub fn log(stream: &str, test: &str) -> String {
     fs::read_to_string(text(&results(stream)[test]["log"])).unwrap().trim_end().to_owned()
-}
-
-#[track_caller]
-pub fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_else(|| panic!("{value} is no text")).to_owned()
 }
 
 #[track_caller]

@@ -1,8 +1,8 @@
 //! The verdicts are plain ctest's, on an unmodified project.
 
-use test_support::{Sandbox, repository};
+use test_support::{Sandbox, repository, text};
 
-use crate::support::{log, node, project, statuses, text};
+use crate::support::{log, node, project, statuses};
 
 /// ctest's words for each status. The first that fits counts.
 const VERDICTS: [(&str, &str); 7] = [

@@ -23,10 +23,3 @@ fn ran(stream: &str) -> Vec<String> {
     let statuses = by_test(stream, "status").into_iter();
     statuses.filter(|(_, status)| status != "excluded" && status != "disabled").map(|(name, _)| name).collect()
 }
-
-/// Every count of a merged stream.
-fn figures(stream: &str) -> Vec<serde_json::Value> {
-    let figures = [records(stream, "coverage"), records(stream, "coverage-total")].concat();
-    assert!(!figures.is_empty());
-    figures
-}

@@ -1,10 +1,10 @@
 //! Shards together are one run.
 
 use serde_json::json;
-use test_support::{Sandbox, records};
+use test_support::{Sandbox, figures, records};
 
 use crate::project::{ALL, built, edit, measured};
-use crate::{by_test, figures, ran};
+use crate::{by_test, ran};
 
 fn shards(sandbox: &Sandbox, count: u32, flags: &str) -> Vec<String> {
     (1..=count).map(|index| sandbox.ok(&format!("gpu-run --shard {index}/{count} {flags}")).stdout).collect()

@@ -1,9 +1,9 @@
 //! scripts/slurm against a real slurmctld and slurmd.
 
-use test_support::{Sandbox, records, repository};
+use test_support::{Sandbox, figures, records, repository};
 
 use crate::project::{ALL, built};
-use crate::{by_test, figures, ran};
+use crate::{by_test, ran};
 
 fn with_scripts(sandbox: Sandbox) -> Sandbox {
     sandbox

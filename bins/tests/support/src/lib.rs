@@ -1,6 +1,7 @@
 //! Helpers for the tests that run the real programs.
 
 pub mod server;
+mod stream;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
@@ -9,6 +10,8 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use serde_json::Value;
+
+pub use self::stream::{figures, numbers, of_kinds, records, text};
 
 /// Variables of the machine or CI job that would change what the programs do.
 const FOREIGN_PREFIXES: &[&str] =
@@ -189,9 +192,4 @@ impl Outcome {
     pub fn finding_codes(&self) -> Vec<String> {
         self.records("finding").iter().map(|finding| finding["code"].as_str().unwrap().to_owned()).collect()
     }
-}
-
-pub fn records(stream: &str, kind: &str) -> Vec<Value> {
-    let parse = |line| serde_json::from_str::<Value>(line).unwrap_or_else(|error| panic!("{error}: {line}"));
-    stream.lines().map(parse).filter(|record| record["type"] == kind).collect()
 }
