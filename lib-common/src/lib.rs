@@ -16,9 +16,10 @@ mod status;
 pub mod stream;
 pub mod terminal;
 pub mod text;
+pub mod threads;
 mod tool;
 pub mod workflow;
 
 pub use stage::{Flow, Intake, Stage};
-pub use status::{Status, UsageError, usage_error};
+pub use status::{Status, usage_error};
 pub use tool::{Tool, run_tool};

@@ -6,7 +6,7 @@ use crate::ranges::Ranges;
 use crate::records::{Finding, Run, Shard};
 
 pub const MISSING: &str = "missing-shard";
-pub const REPEATED: &str = "repeated-shard";
+const REPEATED: &str = "repeated-shard";
 
 /// How often each shard is there, by its index.
 type Copies = BTreeMap<u32, usize>;

@@ -1,19 +1,18 @@
 //! One stage of the pipe: what it writes, what it passes on, and the status that it has earned.
 
 use std::io::{self, BufWriter, Read, Stdout, Write};
-use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
-use nix::fcntl::{FcntlArg, fcntl};
 
-use crate::cli::{CommonArgs, is_stdin};
+use crate::cli::CommonArgs;
 use crate::records::{Begin, End, FORMAT, Finding, Record, Severity};
 use crate::stream::{self, Entry, Fault, StreamReader};
-use crate::{Status, files, terminal};
+use crate::threads::lock;
+use crate::{Status, terminal};
 
 /// A file that is no stream would otherwise give one finding per line.
 const BAD_LINES_NAMED: usize = 3;
@@ -110,11 +109,6 @@ impl Stage {
         }
     }
 
-    /// Lets a writer of long records go on while its reader parses one. It does nothing if stdout is no pipe.
-    pub fn widen_pipe(&self) {
-        let _ = fcntl(io::stdout(), FcntlArg::F_SETPIPE_SZ(1 << 20));
-    }
-
     /// Writes text to stdout, unless stdout is the stream.
     pub fn print(&self, text: impl AsRef<[u8]>) {
         if !self.streaming {
@@ -152,14 +146,6 @@ impl Stage {
         let style = ProgressStyle::with_template("{bar:28} {pos}/{len} {elapsed:>4} {wide_msg}")
             .expect("the template is valid");
         self.bars.add(ProgressBar::new(length).with_style(style))
-    }
-
-    /// Reads the stream that an operand names: a file, or stdin for `-`.
-    pub fn read_operand(&self, operand: &Path, take: impl FnMut(&Entry) -> Result<Flow>) -> Result<Intake> {
-        if is_stdin(operand) {
-            return self.read_stdin(take);
-        }
-        self.read(&operand.display().to_string(), files::open(operand)?, take)
     }
 
     pub fn has_read_stdin(&self) -> bool {
@@ -254,8 +240,7 @@ impl Stage {
             Severity::Warning => style("warning").yellow(),
             Severity::Error => style("error").red(),
         };
-        let place = finding.place().map(|place| format!("{place}: ")).unwrap_or_default();
-        let text = terminal::inert_lines(&format!("{place}{} [{}]", finding.message, finding.code));
+        let text = terminal::inert_lines(&format!("{} [{}]", finding.text(), finding.code));
         self.write_stderr(&format!("{}: {text}", severity.bold().for_stderr()));
     }
 
@@ -264,8 +249,4 @@ impl Stage {
         let line = format!("{}: {text}\n", self.tool);
         let _ = self.bars.suspend(|| io::stderr().write_all(line.as_bytes()));
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -17,15 +17,11 @@ impl Status {
     pub const USAGE: Self = Self(2);
     /// Bad input or environment, or nothing to work on.
     pub const BAD_INPUT: Self = Self(3);
-
-    pub fn from_signal(signal: i32) -> Self {
-        Self(128 | (signal & 0x7f) as u8)
-    }
 }
 
 /// A wrong command line that clap cannot see. Any other error ends a tool with status 3.
 #[derive(Debug)]
-pub struct UsageError(String);
+pub(crate) struct UsageError(String);
 
 impl fmt::Display for UsageError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -8,7 +8,8 @@ use clap_complete::Shell;
 use crate::cli::{CommonArgs, Generated};
 use crate::config::Config;
 use crate::records::{self, Finding};
-use crate::{Stage, Status, UsageError};
+use crate::status::UsageError;
+use crate::{Stage, Status};
 
 /// A tool's parsed command line, and the work that it asks for.
 pub trait Tool: clap::Parser {
@@ -21,7 +22,7 @@ pub trait Tool: clap::Parser {
         self.common().json || !io::stdout().is_terminal()
     }
 
-    /// An `Err` ends the tool with status 3, or 2 if it is a [`UsageError`].
+    /// An `Err` ends the tool with status 3, or 2 if it comes from [`crate::usage_error`].
     fn run(self, stage: &Stage, config: Config) -> anyhow::Result<()>;
 }
 

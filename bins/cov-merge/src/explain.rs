@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering;
 
 use lib_common::records::{ALL_SUITE, Tally};
 use lib_common::text::{self, counted};
+use lib_common::threads::lock;
 
 use crate::finish::lines_only_in;
 use crate::merged::Merged;
 use crate::paths::{self, Bucket, Source};
-use crate::problems::lock;
 use crate::session::Session;
 
 pub fn note_feed(source: &Source, input: &Path, bucket: &Bucket, copies: impl Iterator<Item = (u32, u64)>) {

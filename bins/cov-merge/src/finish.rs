@@ -7,13 +7,13 @@ use lib_common::diff;
 use lib_common::ranges::Ranges;
 use lib_common::records::{ALL_SUITE, Coverage, CoverageOrigin, CoverageTotal, Finding, Totals};
 use lib_common::text::counted;
+use lib_common::threads::lock;
 use rayon::prelude::*;
 
 use crate::inputs::Streams;
 use crate::merged::Merged;
 use crate::model::FileCoverage;
 use crate::paths::Source;
-use crate::problems::lock;
 use crate::session::Session;
 
 /// `is_fresh` says that some input was not a stream, and so was measured on the sources as they lie here.

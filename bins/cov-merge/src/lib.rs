@@ -9,7 +9,7 @@ pub mod formats;
 pub mod gcov;
 mod gcovr_config;
 mod inputs;
-pub mod merged;
+mod merged;
 pub mod model;
 mod paths;
 mod problems;

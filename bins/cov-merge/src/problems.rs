@@ -1,15 +1,12 @@
 //! Findings from many threads, kept so that they come out in one order.
 
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use lib_common::records::Finding;
+use lib_common::threads::lock;
 
 use crate::paths;
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 #[derive(Debug, Default)]
 pub struct Problems(Mutex<Vec<Finding>>);

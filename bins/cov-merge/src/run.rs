@@ -1,5 +1,6 @@
 //! One run of the tool: gather, fold, finish, write, judge.
 
+use std::io;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -8,6 +9,7 @@ use lib_common::config::Config;
 use lib_common::records::{ALL_SUITE, Finding, Severity};
 use lib_common::stream::Entry;
 use lib_common::{Stage, Status, diff, stream, terminal};
+use nix::fcntl::{FcntlArg, fcntl};
 
 use crate::cli::Cli;
 use crate::finish::{self, Plan};
@@ -166,7 +168,7 @@ fn load_reference(path: &Path, head: &Session, options: (&Cli, &Config)) -> Resu
         &ProgressBar::hidden(),
     );
     if let Some(error) = problems.take().into_iter().find(|finding| finding.severity == Severity::Error) {
-        bail!("{}{}", error.place().map(|place| format!("{place}: ")).unwrap_or_default(), error.message);
+        bail!(error.text());
     }
     ensure!(
         evidence.is_fresh || evidence.has_figures || !streams.origins.is_empty(),
@@ -208,7 +210,8 @@ fn report(stage: &Stage, session: &Session, earlier: &[Finding]) {
 }
 
 fn write(stage: &Stage, session: &Session, merged: &Merged) {
-    stage.widen_pipe();
+    // A wider pipe lets writing go on while the reader parses a long record. Stdout may be no pipe.
+    let _ = fcntl(io::stdout(), FcntlArg::F_SETPIPE_SZ(1 << 20));
     stage.emit(&merged.origin);
     stage.emit_all(&merged.files);
     stage.emit_all(&merged.totals);

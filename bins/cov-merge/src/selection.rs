@@ -63,7 +63,7 @@ impl Pattern {
         matches
     }
 
-    pub fn has_matched(&self) -> bool {
+    fn has_matched(&self) -> bool {
         self.matched.load(Ordering::Relaxed)
     }
 }

@@ -5,10 +5,11 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 use lib_common::records::Finding;
+use lib_common::threads::lock;
 
 use crate::gcovr_config;
 use crate::paths::{self, Build, Root, Source, Sources};
-use crate::problems::{Problems, lock};
+use crate::problems::Problems;
 use crate::settings::{Layer, Settings};
 use crate::source::Annotations;
 

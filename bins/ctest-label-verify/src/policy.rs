@@ -66,8 +66,7 @@ fn required_labels(cli: &Cli, config: &Config) -> Result<Vec<Vec<String>>> {
     let is_sound = |choices: &Vec<String>| !choices.is_empty() && !choices.iter().any(String::is_empty);
     if cli.require_label.is_empty() {
         let required: Vec<_> = config.labels.required.iter().map(|choices| choices.0.clone()).collect();
-        let file = config.file.clone().unwrap_or_default();
-        ensure!(required.iter().all(is_sound), "{}: labels.required has an empty entry; remove it", file.display());
+        ensure!(required.iter().all(is_sound), "{}: labels.required has an empty entry; remove it", config.name());
         return Ok(required);
     }
     let split = |list: &String| list.split(',').map(|label| label.trim().to_owned()).collect();

@@ -11,7 +11,7 @@ use lib_common::{Stage, Status, process};
 
 use crate::devices::Pool;
 use crate::lease::{Demand, Lease};
-use crate::process::{Kind, Signals, Supervisor, await_input};
+use crate::process::{Kind, Signals, Supervisor, await_input, status_after};
 use crate::settings::Settings;
 
 /// As a shell has them.
@@ -51,7 +51,7 @@ pub fn run(stage: &Stage, settings: &Settings, program: &OsString, arguments: &[
         // The command has had a Ctrl-C from the terminal too, and a debugger or a shell lives on.
         if let Some(signal) = signals.take().iter().find(|signal| !signal.from_keyboard) {
             child.stop(signal.number);
-            break Status::from_signal(signal.number);
+            break status_after(signal.number);
         }
     };
     stage.raise(status);

@@ -7,17 +7,13 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use lib_common::Stage;
 use lib_common::config::GpuCount;
-use lib_common::gpus::{NVIDIA, Probe};
+use lib_common::gpus::{CUDA_MASK, HIP_MASK, NVIDIA, OPENCL_MASK, Probe, ROCR_MASK};
 use lib_common::records::{Finding, Gpu};
 use lib_common::text::counted;
 
 use crate::lease::{self, nested};
 use crate::settings::Settings;
 
-pub const ROCR_MASK: &str = "ROCR_VISIBLE_DEVICES";
-pub const HIP_MASK: &str = "HIP_VISIBLE_DEVICES";
-pub const CUDA_MASK: &str = "CUDA_VISIBLE_DEVICES";
-const OPENCL_MASK: &str = "GPU_DEVICE_ORDINAL";
 const INDICES: &str = "ROCM_CI_GPUS";
 
 /// More than any node has, partitions included.
@@ -123,8 +119,7 @@ fn probe(settings: &Settings) -> Probe<'_> {
     // NVIDIA's GPUs have only the one layer, which must stay.
     let is_amd = || {
         let amd_only = Probe { gfx_only: true, ..Probe::new(&settings.sysroot) };
-        let wants_nvidia = probe.variables.get("HIP_PLATFORM").is_some_and(|name| name == NVIDIA || name == "nvcc");
-        !wants_nvidia && amd_only.run().gpus.iter().any(|gpu| gpu.index.is_some())
+        !probe.prefers_nvidia() && amd_only.run().gpus.iter().any(|gpu| gpu.index.is_some())
     };
     if has_slurms_double_mask() && is_amd() {
         probe.variables.remove(CUDA_MASK);
@@ -180,8 +175,4 @@ fn family_variables(settings: &Settings, gpu: &Gpu) -> BTreeMap<String, String> 
 
 pub fn joined(numbers: impl IntoIterator<Item = impl ToString>) -> String {
     numbers.into_iter().map(|number| number.to_string()).collect::<Vec<_>>().join(",")
-}
-
-pub fn is_mask(variable: &str) -> bool {
-    [ROCR_MASK, HIP_MASK, CUDA_MASK, OPENCL_MASK].contains(&variable)
 }

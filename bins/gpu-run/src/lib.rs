@@ -28,14 +28,15 @@ use anyhow::Result;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 use lib_common::cli::{CommonArgs, reads_stdin};
 use lib_common::config::Config;
+use lib_common::gpus::Probe;
 use lib_common::records::Finding;
-use lib_common::{Stage, Status, Tool, gpus};
+use lib_common::{Stage, Tool};
 
 use crate::cli::Arguments;
 use crate::devices::Pool;
 use crate::input::Input;
 use crate::plan::Plan;
-use crate::process::{Signals, keeper};
+use crate::process::{Signals, keeper, status_after};
 use crate::settings::Settings;
 
 /// Only five programs are installed, so gpu-run is also its own launcher and keeper.
@@ -75,7 +76,7 @@ impl Tool for GpuRun {
         if let Some((program, arguments)) = self.0.command.split_first() {
             command::run(stage, &settings, program, arguments)
         } else if self.0.status {
-            lease::status::show(stage, &settings, &gpus::discover(&settings.sysroot).gpus)
+            lease::status::show(stage, &settings, &Probe::new(&settings.sysroot).run().gpus)
         } else {
             run_tests(stage, &settings, &self.0, &config)
         }
@@ -100,7 +101,7 @@ fn run_tests(stage: &Stage, settings: &Settings, flags: &Arguments, config: &Con
     });
     if let Some(signal) = signals.interruption() {
         let message = format!("stopped by signal {signal}; the results so far are in the stream");
-        stage.fail(Status::from_signal(signal), Finding::error("interrupted", message));
+        stage.fail(status_after(signal), Finding::error("interrupted", message));
     }
     outcome
 }

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use lib_common::config::{GpuCount, GpuRule};
 use lib_common::ctest::{ListedTest, Pattern};
+use lib_common::gpus::{CUDA_MASK, HIP_MASK, ROCR_MASK};
 
-use crate::devices::{CUDA_MASK, HIP_MASK, ROCR_MASK};
 use crate::lease::Demand;
 use crate::overlay::resources::is_gpu_kind;
 use crate::settings::Settings;

@@ -1,6 +1,7 @@
 //! Which tests of a build tree run, and why the others do not.
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
 use std::path::Path;
 
 use anyhow::Result;
@@ -40,7 +41,7 @@ impl Plan {
         let mut allowed = vec![true; tests.len()];
         let filters = flags.ctest.filters()?;
         if !filters.is_empty() {
-            let numbers: HashSet<usize> = ctest.numbers_selected_by(&tree, &filters)?.into_iter().collect();
+            let numbers = numbers_selected_by(&ctest, &tree, &filters)?;
             let hidden = flags.ctest.hidden()?;
             let is_hidden = |test: &ListedTest| hidden.as_ref().is_some_and(|pattern| pattern.is_match(&test.name));
             allowed = tests.iter().map(|test| numbers.contains(&test.number) && !is_hidden(test)).collect();
@@ -156,5 +157,30 @@ fn add_fixtures(tests: &[ListedTest], allowed: &[bool], chosen: &mut [bool]) {
                 pending.push(provider);
             }
         }
+    }
+}
+
+/// The numbers of the tests that ctest's own filters select, with the fixtures that it adds.
+/// ctest only complains of a bad regex, so those are checked first. `-E` comes only along with
+/// `-R`: alone, it drops tests before ctest numbers them.
+fn numbers_selected_by(ctest: &Ctest, tree: &BuildTree, filters: &[impl AsRef<OsStr>]) -> Result<HashSet<usize>> {
+    let arguments = ["-N".into()].into_iter().chain(filters.iter().map(|word| word.as_ref().to_owned()));
+    let output = ctest.show(tree, arguments.collect())?;
+    Ok(String::from_utf8_lossy(&output).lines().filter_map(listed_number).collect())
+}
+
+/// From `  Test  #7: name`.
+fn listed_number(line: &str) -> Option<usize> {
+    line.strip_prefix("  Test")?.trim_start().strip_prefix('#')?.split_once(':')?.0.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_test_lines_have_a_number() {
+        let lines = ["Test project /b", "  Test  #7: a #8: b", "  Test #10: c (Disabled)", "Total Tests: 2"];
+        assert_eq!(lines.map(listed_number), [None, Some(7), Some(10), None]);
     }
 }

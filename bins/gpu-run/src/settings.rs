@@ -45,8 +45,8 @@ pub struct Settings {
 impl Settings {
     pub fn resolve(stage: &Stage, flags: &Arguments, config: &Config) -> Result<Self> {
         let run = &config.run;
-        let file = config.file.clone().unwrap_or_default();
-        let in_config = |key: &str| format!("{}: run.{key}", file.display());
+        let file = config.name();
+        let in_config = |key: &str| format!("{file}: run.{key}");
         let duration = |flag: Option<Duration>, key: &str, value: Option<f64>| -> Result<Option<Duration>> {
             let configured = value.map(seconds).transpose().with_context(|| in_config(key))?;
             Ok(flag.or(configured))

@@ -29,10 +29,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use lib_common::cli::{CommonArgs, reads_stdin};
+use lib_common::cli::{CommonArgs, is_stdin, reads_stdin};
 use lib_common::config::Config;
 use lib_common::records::Finding;
-use lib_common::{Flow, Stage, Status, Tool};
+use lib_common::stream::Entry;
+use lib_common::{Flow, Stage, Status, Tool, files};
 
 use crate::cli::Cli;
 use crate::model::Collector;
@@ -59,8 +60,13 @@ impl Tool for Cli {
         let stdin = [PathBuf::from("-")];
         for stream in if self.streams.is_empty() { &stdin[..] } else { &self.streams } {
             collector.start_input();
+            let take = |entry: &Entry| collector.take(entry).map(|()| Flow::Pass);
+            let intake = match is_stdin(stream) {
+                true => stage.read_stdin(take),
+                false => files::open(stream).and_then(|file| stage.read(&stream.display().to_string(), file, take)),
+            };
             // The report is still written, or an earlier run's green one would stay in its place.
-            if let Err(error) = stage.read_operand(stream, |entry| collector.take(entry).map(|()| Flow::Pass)) {
+            if let Err(error) = intake {
                 stage.fail(Status::BAD_INPUT, Finding::error("fatal", format!("{error:#}")));
             }
         }

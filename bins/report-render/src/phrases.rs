@@ -42,10 +42,6 @@ pub fn patch(patch: &Patch) -> String {
     }
 }
 
-pub fn finding(finding: &Finding) -> String {
-    format!("{}{}", finding.place().map(|place| format!("{place}: ")).unwrap_or_default(), finding.message)
-}
-
 /// The first few findings of each code, since one check can fire for every test. The last of them counts the rest.
 pub fn findings_in_brief<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<(&'a Finding, String)> {
     const PER_CODE: usize = 3;
@@ -53,7 +49,7 @@ pub fn findings_in_brief<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec
     findings.for_each(|finding| groups.entry((finding.severity, &finding.code)).or_default().push(finding));
     let mut brief = Vec::new();
     for group in groups.values() {
-        brief.extend(group.iter().take(PER_CODE).map(|it| (*it, finding(it))));
+        brief.extend(group.iter().take(PER_CODE).map(|it| (*it, it.text())));
         if let Some((_, text)) = brief.last_mut().filter(|_| group.len() > PER_CODE) {
             *text = format!("{} (and {} more like it)", shortened(text, 900), group.len() - PER_CODE);
         }
@@ -149,7 +145,7 @@ pub fn verdict_as_run(report: &Report) -> Option<TestRun> {
     let outcome = report.verdict.outcome;
     (outcome == Outcome::Incomplete || (outcome == Outcome::Failed && report.test_counts().failed == 0)).then(|| {
         let gates = report.failed_gates().map(Gate::text);
-        let errors = report.findings.iter().filter(|it| it.severity == Severity::Error).map(finding);
+        let errors = report.findings.iter().filter(|it| it.severity == Severity::Error).map(Finding::text);
         let result = TestResult {
             name: "rocm-ci-verdict".to_owned(),
             suite: Some("rocm-ci".to_owned()),

@@ -12,7 +12,7 @@ mod snapshot;
 mod table;
 
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
@@ -96,8 +96,7 @@ impl Cli {
         let detect = &config.detect;
         if self.reports() && self.require.is_empty() {
             let parse = |text: &String| text.parse().map_err(|cause| anyhow!("detect.require {text:?}: {cause}"));
-            let file = || config.file.as_deref().unwrap_or(Path::new("")).display().to_string();
-            self.require = detect.require.iter().map(parse).collect::<Result<_>>().with_context(file)?;
+            self.require = detect.require.iter().map(parse).collect::<Result<_>>().with_context(|| config.name())?;
         }
         if self.reports() && self.check_libs.is_empty() {
             self.check_libs = detect.check_libs.iter().map(|path| config.resolve(path)).collect();

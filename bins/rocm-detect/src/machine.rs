@@ -4,9 +4,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use lib_common::gpus::{self, Discovery, Probe, RocmInstall, Sysroot};
+use lib_common::gpus::{Discovery, Probe, RocmInstall, Sysroot};
 use lib_common::records::{Finding, Gpu, Node};
-use lib_common::{Stage, Status, text};
+use lib_common::{Stage, Status, text, threads};
 
 use crate::cli::Cli;
 
@@ -132,7 +132,7 @@ fn add_load(sysroot: &Sysroot, found: &mut Discovery, limit: Duration) {
         }
         gpus
     };
-    match gpus::within(limit, read_all) {
+    match threads::within(limit, read_all) {
         Some(gpus) => found.gpus = gpus,
         None => found.findings.push(Finding::warning(
             "device-hung",

@@ -61,6 +61,11 @@ impl Config {
     pub fn resolve(&self, path: &Path) -> PathBuf {
         self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).join(path)
     }
+
+    /// The file, for a message about one of its settings.
+    pub fn name(&self) -> String {
+        self.file.clone().unwrap_or_default().display().to_string()
+    }
 }
 
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {

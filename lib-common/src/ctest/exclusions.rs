@@ -32,7 +32,7 @@ pub struct Exclusion {
 
 impl Exclusion {
     /// Case is ignored, and `_` stands for `-`, which a shell variable cannot hold.
-    pub fn applies_to(&self, families: &[String]) -> bool {
+    fn applies_to(&self, families: &[String]) -> bool {
         let fold = |name: &str| name.to_lowercase().replace('-', "_");
         families.iter().any(|family| fold(family) == fold(&self.family))
     }
@@ -66,7 +66,7 @@ impl Exclusions {
                 for pattern in &patterns.0 {
                     exclusions
                         .add(family, subject, pattern, format!("exclude.{family}.{key}"), table.reason.clone())
-                        .with_context(|| config.file.clone().unwrap_or_default().display().to_string())?;
+                        .with_context(|| config.name())?;
                 }
             }
         }

@@ -10,6 +10,6 @@ mod tree;
 pub use exclusions::{Exclusion, Exclusions, Subject, families_of};
 pub use listing::{ListedTest, Listing, Place, Property, Resource};
 pub use pattern::Pattern;
-pub use program::{Ctest, Version, bracketed};
+pub use program::{Ctest, bracketed};
 pub use suites::{Suite, Suites};
 pub use tree::BuildTree;

@@ -75,7 +75,7 @@ impl Suites {
             Some(table) => Self::new(table.iter().map(|(name, labels)| Suite::new(name, labels))),
             None => Self::new(DEFAULTS.iter().map(|(name, labels)| Suite::new(name, *labels))),
         };
-        suites.map_err(|cause| anyhow!("{}: [suites]: {cause}", config.file.clone().unwrap_or_default().display()))
+        suites.map_err(|cause| anyhow!("{}: [suites]: {cause}", config.name()))
     }
 
     fn new(given: impl Iterator<Item = Result<Suite, String>>) -> Result<Self, String> {

@@ -21,47 +21,6 @@ fn error(text: &str) -> String {
 }
 
 #[test]
-fn lines_map_through_real_diffs_with_any_context() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut random = fastrand::Rng::with_seed(7);
-    let mut versions = Vec::new();
-    for side in ["old", "new"] {
-        fs::create_dir(folder.path().join(side)).unwrap();
-    }
-    for number in 0..60 {
-        // Every line is unique, and some look like a diff's own headers.
-        let all: Vec<String> =
-            (0..random.usize(1..40)).map(|at| format!("{}{at}", ["", "-- a/", "++ b/", "@@ -"][at % 4])).collect();
-        let pair = ["old", "new"].map(|side| {
-            let lines: Vec<String> = all.iter().filter(|_| random.u8(0..5) > 0).cloned().collect();
-            let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
-            fs::write(folder.path().join(format!("{side}/{number}")), text).unwrap();
-            lines
-        });
-        versions.push(pair);
-    }
-    for command in ["diff -rU0", "diff -ru", "git diff --no-index --no-prefix -U1"] {
-        let diff = Diff::parse(command, &shell(folder.path(), &format!("{command} old new || true"))).unwrap();
-        assert_eq!(diff.files.len(), versions.iter().filter(|[old, new]| old != new).count());
-        for file in &diff.files {
-            let [old, new] = &versions[file.path().parse::<usize>().unwrap()];
-            let place =
-                |lines: &[String], text: &str| lines.iter().position(|line| line == text).map(|at| at as u32 + 1);
-            let map = file.line_map();
-            assert!((1..).zip(old).all(|(line, text)| map.new_line(line) == place(new, text)));
-            assert!((1..).zip(new).all(|(line, text)| map.old_line(line) == place(old, text)));
-            let edits = file.edits();
-            let only_in = |these: &[String], those: &[String]| -> Vec<(u32, String)> {
-                (1..).zip(these.iter().cloned()).filter(|(_, text)| !those.contains(text)).collect()
-            };
-            let owned = |(line, text): (u32, &str)| (line, text.to_owned());
-            assert_eq!(edits.iter().flat_map(Edit::added).map(owned).collect::<Vec<_>>(), only_in(new, old));
-            assert_eq!(edits.iter().flat_map(Edit::removed).map(owned).collect::<Vec<_>>(), only_in(old, new));
-        }
-    }
-}
-
-#[test]
 fn every_kind_of_change_reads_alike_in_every_spelling() {
     let folder = tempfile::tempdir().unwrap();
     shell(
@@ -85,8 +44,8 @@ fn every_kind_of_change_reads_alike_in_every_spelling() {
         ]
     );
     assert_eq!(expected.files[0].hunks[0].lines, [" x", "-y", "+z"]);
-    assert!(expected.files[1].binary && expected.files[4].is_renamed() && expected.files[5].mode_changed);
-    assert_eq!(expected.files[4].added_lines().to_string(), "21");
+    assert!(expected.files[1].binary && !expected.files[4].copied && expected.files[5].mode_changed);
+    assert_eq!(expected.files[4].hunks[0].lines, [" 18", " 19", " 20", "+21"]);
     for command in [
         "git diff HEAD~ --no-prefix",
         "git -c diff.mnemonicPrefix=true -c core.quotePath=false diff HEAD~",
@@ -144,13 +103,4 @@ fn damage_is_named_and_never_read_as_a_smaller_change() {
     assert!(error("diff --cc x\n").starts_with("x.diff:1: this is the combined diff"));
     assert!(error("--- a/x\n+++ b/x\n@@ -1 +4294967295,9 @@\n").contains("no hunk header"));
     assert_eq!(Diff::parse("x.diff", b"\r\n").unwrap(), Diff::default());
-}
-
-/// Found by fuzzing; `diff -B` leaves such a gap where it ignores blank lines.
-#[test]
-fn past_a_hunk_that_was_left_out_lines_follow_the_next_header() {
-    let diff = Diff::parse("x.diff", b"--- a/x\n+++ b/x\n@@ -10 +13 @@\n-old\n+new\n").unwrap();
-    let map = diff.files[0].line_map();
-    assert_eq!([10, 11].map(|line| map.new_line(line)), [None, Some(14)]);
-    assert_eq!([13, 14].map(|line| map.old_line(line)), [None, Some(11)]);
 }

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use nix::libc::{EACCES, ENOENT, EPERM};
 
-use super::{Discovery, Probe, Sysroot, within};
+use super::{Discovery, Probe, Sysroot};
 use crate::text::counted;
+use crate::threads::within;
 
 const KFD: &str = "/dev/kfd";
 const RENDER_MINORS: RangeInclusive<u32> = 128..=255;

@@ -3,9 +3,11 @@
 
 use super::{Discovery, Probe, overrides};
 
-pub(super) const ROCR: &str = "ROCR_VISIBLE_DEVICES";
-pub(super) const HIP: &str = "HIP_VISIBLE_DEVICES";
-pub(super) const CUDA: &str = "CUDA_VISIBLE_DEVICES";
+pub const ROCR_MASK: &str = "ROCR_VISIBLE_DEVICES";
+pub const HIP_MASK: &str = "HIP_VISIBLE_DEVICES";
+pub const CUDA_MASK: &str = "CUDA_VISIBLE_DEVICES";
+pub const OPENCL_MASK: &str = "GPU_DEVICE_ORDINAL";
+pub const MASKS: [&str; 4] = [ROCR_MASK, HIP_MASK, CUDA_MASK, OPENCL_MASK];
 
 /// What the runtime calls a GPU that has no id.
 const NO_UUID: &str = "GPU-XX";
@@ -40,13 +42,13 @@ pub(super) fn apply_amd(probe: &Probe, found: &mut Discovery) {
         positions.iter().map(|position| found.gpus[*position].uuid.as_deref().unwrap_or(NO_UUID).to_owned()).collect()
     };
     let mut visible = usable.clone();
-    let rocr = probe.variable(ROCR).filter(|_| !usable.is_empty());
+    let rocr = probe.variable(ROCR_MASK).filter(|_| !usable.is_empty());
     if let Some(value) = rocr {
         let Some(picked) = rocr_list(value, &uuids(found, &usable)) else {
-            let message = format!("{ROCR}={value:?} has an empty entry, on which the runtime fails; remove it");
+            let message = format!("{ROCR_MASK}={value:?} has an empty entry, on which the runtime fails; remove it");
             return found.warn("mask-invalid", message);
         };
-        picked.report(ROCR, value, usable.len(), found);
+        picked.report(ROCR_MASK, value, usable.len(), found);
         visible = picked.gpus.iter().map(|pick| usable[*pick]).collect();
     }
 
@@ -58,14 +60,14 @@ pub(super) fn apply_amd(probe: &Probe, found: &mut Discovery) {
         visible.retain(|position| !overrides::names_no_architecture(&found.gpus[*position]));
     }
 
-    let hip = [HIP, CUDA].into_iter().find_map(|name| Some((name, probe.variable(name)?)));
+    let hip = [HIP_MASK, CUDA_MASK].into_iter().find_map(|name| Some((name, probe.variable(name)?)));
     if let Some((name, value)) = hip.filter(|_| !visible.is_empty()) {
         let picked = hip_list(value, &uuids(found, &visible));
         match rocr.filter(|_| hip_list(value, &uuids(found, &usable)).gpus.len() > picked.gpus.len()) {
             Some(outer) => {
                 let renumbered: Vec<String> = (0..visible.len()).map(|index| index.to_string()).collect();
                 let message = format!(
-                    "{ROCR}={outer} and {name}={value} cancel, leaving {} of {}: the second counts from 0 among the \
+                    "{ROCR_MASK}={outer} and {name}={value} cancel, leaving {} of {}: the second counts from 0 among the \
                      GPUs that the first leaves; unset {name}, or set it to {}",
                     picked.gpus.len(),
                     crate::text::counted(visible.len(), "GPU"),

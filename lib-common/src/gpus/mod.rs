@@ -16,10 +16,11 @@ use std::time::Duration;
 
 pub use self::families::known_families;
 pub use self::install::{RocmInstall, Version};
-pub use self::sysroot::{SAVED_ERRORS, SAVED_VARIABLES, Seen, Sysroot, SysrootArgs, within};
+pub use self::masks::{CUDA_MASK, HIP_MASK, MASKS, OPENCL_MASK, ROCR_MASK};
+pub use self::sysroot::{SAVED_ERRORS, SAVED_VARIABLES, Seen, Sysroot, SysrootArgs};
 use crate::records::{Finding, Gpu};
 
-pub const AMD: &str = "amd";
+const AMD: &str = "amd";
 pub const NVIDIA: &str = "nvidia";
 
 const PLATFORM: &str = "HIP_PLATFORM";
@@ -37,12 +38,7 @@ impl Discovery {
     }
 }
 
-/// The GPUs under `sysroot`, numbered by this process's masks.
-pub fn discover(sysroot: &Sysroot) -> Discovery {
-    Probe::new(sysroot).run()
-}
-
-/// [`discover`] with choices.
+/// Finds the GPUs under a sysroot, and numbers them by this process's masks.
 pub struct Probe<'a> {
     pub sysroot: &'a Sysroot,
     /// The environment variables that decide what the runtime shows.
@@ -56,7 +52,7 @@ pub struct Probe<'a> {
 impl<'a> Probe<'a> {
     pub fn new(sysroot: &'a Sysroot) -> Self {
         let matters = |name: &str| {
-            [masks::ROCR, masks::HIP, masks::CUDA, PLATFORM].contains(&name) || name.starts_with(overrides::VARIABLE)
+            [ROCR_MASK, HIP_MASK, CUDA_MASK, PLATFORM].contains(&name) || name.starts_with(overrides::VARIABLE)
         };
         Self { sysroot, variables: sysroot.variables(matters), time_limit: Duration::from_secs(30), gfx_only: false }
     }
@@ -95,7 +91,7 @@ impl<'a> Probe<'a> {
         self.variables.get(name).map(String::as_str)
     }
 
-    fn prefers_nvidia(&self) -> bool {
+    pub fn prefers_nvidia(&self) -> bool {
         matches!(self.variable(PLATFORM), Some(NVIDIA | "nvcc"))
     }
 

@@ -95,8 +95,8 @@ fn add(row: &BTreeMap<&str, &str>, found: &mut Discovery) {
 
 pub(super) fn apply_mask(probe: &Probe, found: &mut Discovery) {
     let mut visible: Vec<usize> = (0..found.gpus.len()).collect();
-    if let Some(value) = probe.variable(masks::CUDA).filter(|_| !visible.is_empty()) {
-        let name = masks::CUDA;
+    if let Some(value) = probe.variable(masks::CUDA_MASK).filter(|_| !visible.is_empty()) {
+        let name = masks::CUDA_MASK;
         if value.starts_with("MIG-") {
             return found.warn(
                 "mask-invalid",

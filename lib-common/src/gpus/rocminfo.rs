@@ -17,7 +17,7 @@ pub(super) fn ask(probe: &Probe, found: &mut Discovery) {
         let installed = RocmInstall::find(probe.sysroot).ok().flatten().map(|rocm| rocm.path.join("bin").join(NAME));
         let program = which(NAME).or(installed.filter(|program| is_executable(program)))?;
         // Without its mask it lists every usable GPU, which `index` counts.
-        let output = capture(NAME, &duct::cmd!(program).env_remove(masks::ROCR), probe.time_limit);
+        let output = capture(NAME, &duct::cmd!(program).env_remove(masks::ROCR_MASK), probe.time_limit);
         Some(output.map(|output| String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()))
     };
     let cause = match probe.sysroot.output_of(NAME, run) {

@@ -1,19 +1,20 @@
 //! The files of a node: this machine's, or those under `--sysroot`.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::ffi::OsString;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
-use std::time::Duration;
-use std::{env, thread};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use nix::fcntl::OFlag;
 
+use crate::files::MAX_LINKS;
 use crate::text;
+use crate::threads::lock;
 
 /// Where a snapshot keeps what a plain file cannot show: a line `ERRNO PATH` for each failed access.
 pub const SAVED_ERRORS: &str = "/snapshot/errors.txt";
@@ -22,7 +23,6 @@ pub const SAVED_ERRORS: &str = "/snapshot/errors.txt";
 pub const SAVED_VARIABLES: &str = "/snapshot/variables";
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
-const MAX_LINKS: usize = 40;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]
@@ -89,7 +89,7 @@ impl Sysroot {
     }
 
     pub fn seen(&self) -> BTreeMap<PathBuf, Seen> {
-        self.journal.iter().flat_map(|journal| journal.lock().unwrap_or_else(PoisonError::into_inner).clone()).collect()
+        self.journal.iter().flat_map(|journal| lock(journal).clone()).collect()
     }
 
     /// Where this process finds a path of the node.
@@ -220,7 +220,7 @@ impl Sysroot {
 
     fn note(&self, path: &Path, describe: impl FnOnce() -> Seen) {
         let Some(journal) = &self.journal else { return };
-        let mut journal = journal.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut journal = lock(journal);
         let seen = describe();
         // Merely passing a file again must not forget what it held.
         if seen != Seen::File(Vec::new()) || !journal.contains_key(path) {
@@ -233,24 +233,4 @@ fn without_waiting() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.read(true).custom_flags((OFlag::O_NONBLOCK | OFlag::O_NOCTTY).bits());
     options
-}
-
-/// The result of `work`, unless it takes longer than `limit`. A wedged driver blocks its callers
-/// whatever flags they pass, so the work is done on a thread that can be left behind.
-pub fn within<T: Send + 'static>(limit: Duration, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
-    let (sender, receiver) = mpsc::channel();
-    thread::Builder::new().spawn(move || sender.send(work())).ok()?;
-    receiver.recv_timeout(limit).ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn work_that_blocks_is_left_behind() {
-        let (_never_sends, blocked) = mpsc::channel::<()>();
-        assert_eq!(within(Duration::from_millis(20), move || blocked.recv()), None);
-        assert_eq!(within(Duration::from_secs(600), || 7), Some(7));
-    }
 }

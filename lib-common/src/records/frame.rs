@@ -80,4 +80,9 @@ impl Finding {
         let file = self.file.as_ref()?;
         Some(self.line.map_or_else(|| file.clone(), |line| format!("{file}:{line}")))
     }
+
+    /// The message, after its place if it has one.
+    pub fn text(&self) -> String {
+        format!("{}{}", self.place().map(|place| format!("{place}: ")).unwrap_or_default(), self.message)
+    }
 }

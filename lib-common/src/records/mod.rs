@@ -18,20 +18,14 @@ use serde_json::{Value, json};
 pub use comparison::{
     Baseline, CoverageChange, Gate, GateVerdict, Hunk, PatchCoverage, PatchFile, PatchState, points_text,
 };
-
 pub use coverage::{Coverage, CoverageOrigin, CoverageTotal, Function, Tally, Totals};
-
 pub use frame::{Begin, End, Finding, Severity};
-
 pub use node::{Gpu, Linkage, Node, Program, Project};
-
 pub use reach::{FamilyCoverage, LineGroup, TestIndex, TestMap};
-
 pub use result::{Attempt, CoverageData, GpuFault, Lease, LeaseState, Run, Shard, TestResult, TestStatus};
-
 pub use test::Test;
 
-pub const FORMAT: u64 = 1;
+pub(crate) const FORMAT: u64 = 1;
 
 /// The suite that is the sum of everything.
 pub const ALL_SUITE: &str = "all";
@@ -83,7 +77,7 @@ records! {
 }
 
 /// The JSON Schema of one line of the stream. Unknown types and fields are valid.
-pub fn schema() -> Value {
+pub(crate) fn schema() -> Value {
     let mut generator = SchemaGenerator::default();
     let rules = rules(&mut generator);
     json!({

@@ -3,7 +3,6 @@
 mod reader;
 
 use std::io::{self, Write};
-use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
@@ -11,7 +10,6 @@ use serde::Serialize;
 pub use reader::{Entry, MAX_RECORD_BYTES};
 pub(crate) use reader::{Fault, StreamReader};
 
-use crate::files;
 use crate::records::Record;
 
 pub fn write_record<R: Record>(out: &mut impl Write, record: &R) -> io::Result<()> {
@@ -27,11 +25,6 @@ pub fn write_record<R: Record>(out: &mut impl Write, record: &R) -> io::Result<(
 
 /// Reads a saved stream as reference, such as a baseline: nothing is passed on, its statuses are
 /// not inherited, and any damage is an `Err`.
-pub fn read_saved(path: &Path, take: impl FnMut(&Entry) -> Result<()>) -> Result<()> {
-    read_reference(&path.display().to_string(), files::open(path)?, take)
-}
-
-/// [`read_saved`] for an input that is already open.
 pub fn read_reference(name: &str, input: impl io::Read, mut take: impl FnMut(&Entry) -> Result<()>) -> Result<()> {
     let mut reader = StreamReader::new(name, input)?;
     while let Some(next) = reader.next_entry()? {

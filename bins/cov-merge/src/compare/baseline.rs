@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use anyhow::Result;
-use lib_common::diff::{Diff, FileDiff, LineMap};
+use lib_common::diff::{Diff, FileDiff};
 use lib_common::ranges::Ranges;
 use lib_common::records::{ALL_SUITE, Baseline, Coverage, CoverageChange, Finding};
 use lib_common::{Stage, Status};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::edits::{Edits, removed_paths};
 use super::{Given, count_at, find, load_diff, short, shown_path};
 use crate::merged::Merged;
 
@@ -117,7 +118,7 @@ impl<'a> Moves<'a> {
         };
         Self {
             by_new_path: diff.iter().flat_map(|diff| &diff.files).filter_map(entry).collect(),
-            removed: diff.into_iter().flat_map(Diff::removed_paths).map(|path| shown_path(path, root)).collect(),
+            removed: diff.into_iter().flat_map(removed_paths).map(|path| shown_path(path, root)).collect(),
             is_exact,
         }
     }
@@ -132,7 +133,7 @@ impl<'a> Moves<'a> {
             matched.extend(old.map(|old| &old.path));
             let (base, head) = (old.map(Coverage::totals), Some(file.totals()));
             let lost = old.filter(|_| !self.removed.contains(&file.path));
-            let lost = lost.map(|old| self.lost(old, file, moved.map(|(_, edits)| *edits))).unwrap_or_default();
+            let lost = lost.map(|old| self.lost(old, file, moved.map(|(_, diff)| *diff))).unwrap_or_default();
             if base != head || !lost.is_empty() {
                 let old_path = old.map(|old| old.path.clone()).filter(|path| *path != file.path);
                 changes.push(CoverageChange { old_path, base, head, lost, ..change(&file.path) });
@@ -144,16 +145,16 @@ impl<'a> Moves<'a> {
         changes
     }
 
-    fn lost(&self, old: &Coverage, new: &Coverage, edits: Option<&FileDiff>) -> Ranges {
+    fn lost(&self, old: &Coverage, new: &Coverage, diff: Option<&FileDiff>) -> Ranges {
         let numbers = |file: &Coverage| file.lines.iter().map(|(line, _)| *line).collect::<Vec<_>>();
-        let map = match edits {
-            _ if self.is_exact => edits.map(FileDiff::line_map).unwrap_or_default(),
-            _ if numbers(old) == numbers(new) => LineMap::default(),
-            Some(edits) => edits.line_map(),
+        let edits = match diff {
+            _ if self.is_exact => diff.map(Edits::of).unwrap_or_default(),
+            _ if numbers(old) == numbers(new) => Edits::default(),
+            Some(diff) => Edits::of(diff),
             // Lines have moved and nothing says where to, so any that were named could be the wrong ones.
             None => return Ranges::default(),
         };
-        let ran_before = |line: u32| map.old_line(line).and_then(|line| count_at(old, line)).is_some_and(|n| n > 0);
+        let ran_before = |line: u32| edits.old_line(line).and_then(|line| count_at(old, line)).is_some_and(|n| n > 0);
         new.lines.iter().filter(|(line, count)| *count == 0 && ran_before(*line)).map(|(line, _)| *line).collect()
     }
 }

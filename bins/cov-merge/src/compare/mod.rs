@@ -1,6 +1,7 @@
 //! Holds coverage against a diff, a baseline and limits.
 
 mod baseline;
+pub mod edits;
 mod gates;
 mod patch;
 mod summary;

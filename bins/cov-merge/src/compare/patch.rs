@@ -7,6 +7,7 @@ use lib_common::ranges::Ranges;
 use lib_common::records::{ALL_SUITE, Coverage, Finding, PatchCoverage, PatchFile, PatchState, Tally};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::edits::{Edits, removed_paths};
 use super::{find, shown_path};
 use crate::merged::Merged;
 
@@ -37,7 +38,9 @@ impl Patch {
                                    lines; give --diff the output of `git diff --text`";
                     findings.push(Finding::warning("diff-without-lines", message).in_file(&file.path));
                 }
-            } else if extension(path).is_some_and(|it| extensions.contains(it)) && !change.added_lines().is_empty() {
+            } else if extension(path).is_some_and(|it| extensions.contains(it))
+                && !Edits::of(change).added_lines().is_empty()
+            {
                 unknown.push(path.as_str());
             }
         }
@@ -83,7 +86,7 @@ impl Patch {
 
 /// An incremental build keeps the notes file of a source that is gone, which then counts as code that never ran.
 fn leftovers(diff: &Diff, head: &Merged) -> Vec<Finding> {
-    let removed = diff.removed_paths().map(|path| shown_path(path, &head.origin.root));
+    let removed = removed_paths(diff).map(|path| shown_path(path, &head.origin.root));
     let message = "the diff removes this file, but it is still measured; build and test again in a clean build folder";
     let measured = removed.filter(|path| find(head.suite(ALL_SUITE), path).is_some());
     measured.map(|path| Finding::warning("removed-file-measured", message).in_file(path)).collect()
@@ -94,14 +97,15 @@ fn extension(path: &str) -> Option<&str> {
 }
 
 fn patch_file(change: &FileDiff, file: &Coverage, root: &str) -> PatchFile {
-    let added = change.added_lines();
+    let added = Edits::of(change).added_lines();
+    let is_renamed = !change.copied && change.new_path.is_some() && change.old_path != change.new_path;
     let lines = |ran: bool| -> Ranges {
         let chosen = file.lines.iter().filter(|(line, count)| added.contains(*line) && (*count > 0) == ran);
         chosen.map(|(line, _)| *line).collect()
     };
     PatchFile {
         path: file.path.clone(),
-        old_path: change.old_path.as_ref().filter(|_| change.is_renamed()).map(|path| shown_path(path, root)),
+        old_path: change.old_path.as_ref().filter(|_| is_renamed).map(|path| shown_path(path, root)),
         covered: lines(true),
         missed: lines(false),
         unmeasured: added.iter().filter(|line| file.unmeasured.contains(*line)).collect(),

@@ -63,7 +63,7 @@ impl LoadedNotes {
     }
 
     /// `counters` and `counts` only lend their memory.
-    pub fn add_object(&self, session: &Session, object: &Object, counters: &mut Counters, counts: &mut Counts) {
+    fn add_object(&self, session: &Session, object: &Object, counters: &mut Counters, counts: &mut Counts) {
         if let Some(source) = self.removed_source(session, object) {
             let message = format!("its source {} is gone and it never ran, so it is left out; delete it", source.path);
             let finding = Finding::warning("leftover-object", message).in_file(paths::for_people(&object.notes.path));
@@ -103,7 +103,7 @@ impl LoadedNotes {
     }
 
     /// A fault is reported and leaves zeros: leaving the object out would raise the total.
-    pub fn read_counters(&self, session: &Session, file: &InputFile, counters: &mut Counters) {
+    fn read_counters(&self, session: &Session, file: &InputFile, counters: &mut Counters) {
         counters.clear();
         if let Err(fault) =
             file.open().map_err(Fault::from).and_then(|mut input| counters.read(&mut input, &self.notes))

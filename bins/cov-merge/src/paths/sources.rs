@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
+use lib_common::threads::lock;
 use rustc_hash::FxHashMap;
 
 use super::{PathMap, Root, has_drive, portable, real, tidy, way, working_folder};
 use crate::model::FileCoverage;
-use crate::problems::lock;
 use crate::selection::{Candidate, Rules};
 use crate::settings::Settings;
 use crate::source::Annotations;

@@ -2,11 +2,10 @@
 
 use lib_common::config::LabelRule;
 use lib_common::ctest::{BuildTree, ListedTest};
+use lib_common::gpus::MASKS;
 
 use super::{Breach, is_placeholder};
 
-const GPU_MASKS: [&str; 4] =
-    ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"];
 const SHELL_SEPARATORS: [char; 9] = [' ', '\t', '\n', ';', '(', '&', '|', '"', '\''];
 
 pub fn check(tests: &[ListedTest], tree: &BuildTree) -> Vec<Breach> {
@@ -45,7 +44,7 @@ fn pinned_mask(test: &ListedTest) -> Option<&str> {
     let words = test.command.iter().flatten().flat_map(|argument| argument.split(SHELL_SEPARATORS));
     let settings = test.environment.iter().chain(&test.environment_modification).map(String::as_str);
     let sets_mask = |setting: &&str| {
-        setting.split_once('=').is_some_and(|(name, value)| GPU_MASKS.contains(&name) && !value.starts_with("reset:"))
+        setting.split_once('=').is_some_and(|(name, value)| MASKS.contains(&name) && !value.starts_with("reset:"))
     };
     settings.chain(words).find(sets_mask)
 }

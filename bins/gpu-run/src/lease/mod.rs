@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use self::folder::{Folder, LockFile, Turn};
 use self::queue::{Ticket, Waiter};
-use crate::process::{Signals, await_input};
+use crate::process::{Signals, await_input, status_after};
 use crate::settings::Settings;
 use crate::{host, output};
 
@@ -145,7 +145,7 @@ impl Lease {
             }
             await_input(&[signals.as_fd()], Some(pause));
             if let Some(signal) = signals.interruption() {
-                stage.raise(Status::from_signal(signal));
+                stage.raise(status_after(signal));
                 return Ok(None);
             }
         }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 pub use exit_watch::ExitWatch;
-pub use signals::Signals;
+pub use signals::{Signals, status_after};
 pub use supervised::{Kind, Supervised, Supervisor};
 
 /// Returns when a descriptor can be read, a signal has come or `limit` has passed.

@@ -5,6 +5,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
 use anyhow::{Context, Result};
+use lib_common::Status;
 use nix::libc::{SI_KERNEL, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
@@ -56,6 +57,11 @@ impl AsFd for Signals {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.delivery.get_read().as_fd()
     }
+}
+
+/// The status of a program that `signal` has ended, as a shell gives it.
+pub fn status_after(signal: i32) -> Status {
+    Status(128 | (signal & 0x7f) as u8)
 }
 
 /// As `nohup` leaves SIGHUP.

@@ -33,7 +33,7 @@ pub fn reasons(
     graph: &Graph,
 ) -> Result<Vec<Option<String>>> {
     let Offer { tree, tests, families, .. } = offer;
-    let in_config = || format!("{}: [affected]", config.file.clone().unwrap_or_default().display());
+    let in_config = || format!("{}: [affected]", config.name());
     let rules = PathRules::new(&config.affected).with_context(in_config)?;
     let always = config.affected.always_run.0.iter().map(|pattern| Pattern::new(pattern));
     let always: Vec<Pattern> = always.collect::<Result<_>>().with_context(in_config)?;

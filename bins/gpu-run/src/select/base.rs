@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use lib_common::Status;
 use lib_common::ranges::Ranges;
 use lib_common::records::{
     ALL_SUITE, Coverage, CoverageOrigin, End, Finding, LineGroup, Run, TestIndex, TestMap, TestResult, TestStatus,
 };
 use lib_common::stream::{self, Entry};
+use lib_common::{Status, files};
 
 #[derive(Default)]
 pub struct Base {
@@ -40,7 +40,7 @@ pub struct MeasuredFile {
 impl Base {
     pub fn read(path: &Path, with_lines: bool) -> Result<Self> {
         let mut base = Self::default();
-        stream::read_saved(path, |entry| {
+        stream::read_reference(&path.display().to_string(), files::open(path)?, |entry| {
             entry.get()?.into_iter().for_each(|result| base.add_result(result));
             if with_lines { base.add_lines(entry) } else { Ok(()) }
         })

@@ -6,6 +6,7 @@ use std::time::Instant;
 use std::{env, fs};
 
 use anyhow::Result;
+use lib_common::gpus::MASKS;
 use lib_common::records::{Finding, Gpu, GpuFault, TestResult, TestStatus};
 
 use super::log::{self, Log};
@@ -62,7 +63,7 @@ impl Session<'_> {
             entries.any(|entry| entry.split('=').next() == Some(name))
         };
         let is_familys = |name: &str| self.settings.family_variables.values().any(|table| table.contains_key(name));
-        grant.set.retain(|name, _| !(is_familys(name) && is_tests_own(name)) || crate::devices::is_mask(name));
+        grant.set.retain(|name, _| !(is_familys(name) && is_tests_own(name)) || MASKS.contains(&name.as_str()));
         grant.set.insert(MARK.to_owned(), mark.clone());
         if !self.pool.gpus.is_empty() {
             grant.unset.extend(request.resources.keys().cloned());

@@ -35,7 +35,7 @@ pub fn write(out: &mut dyn Write, report: &Report, suite: Option<&Suite>) -> io:
     let findings = report
         .findings
         .iter()
-        .map(|finding| vec![phrases::finding(finding), format!("{:?}", finding.severity), finding.code.clone()]);
+        .map(|finding| vec![finding.text(), format!("{:?}", finding.severity), finding.code.clone()]);
     table(out, "Finding", &["Severity", "Code"], findings)?;
     if let Some(suite) = suite {
         table(out, "Suite", &TALLY_COLUMNS, [totals_row(&suite.name, suite.totals)].into_iter())?;

@@ -63,7 +63,7 @@ pub fn all_findings(report: &Report) -> Section {
     if phrases::findings_in_brief(report.findings.iter()).len() == report.findings.len() {
         return Section::default();
     }
-    let items = report.findings.iter().map(|finding| finding_item(finding, &phrases::finding(finding)));
+    let items = report.findings.iter().map(|finding| finding_item(finding, &finding.text()));
     Section::rows(String::new(), "finding", items).folded("All errors and warnings")
 }
 
