@@ -104,6 +104,13 @@ fn a_cleanup_does_not_hide_a_typo_in_its_setup() {
 }
 
 #[test]
+fn a_project_with_no_suites_is_told_how_to_say_so() {
+    project("t(bare)").run("ctest-label-verify build").exits(1).says("or pass --no-suites");
+    let one_stray = project(&format!("{SOUND}t(bare)")).run("ctest-label-verify build").exits(1);
+    assert!(!one_stray.stderr.contains("--no-suites"));
+}
+
+#[test]
 fn a_suite_that_runs_nothing_is_a_warning() {
     let sandbox = project("t(off LABELS tests DISABLED ON)");
     let outcome = sandbox.ok("ctest-label-verify build");

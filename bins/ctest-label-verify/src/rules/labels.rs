@@ -34,11 +34,14 @@ fn partition(tests: &[&ListedTest], suites: &Suites) -> Vec<Breach> {
         return Vec::new();
     }
     let mut speller = Speller::new(suite_labels.iter().copied());
+    let is_unused = tests.iter().all(|test| suites.holding(&test.labels).is_empty());
+    let other_cure =
+        if is_unused { " (no test is in one: name your own with --suite, or pass --no-suites)" } else { "" };
     let mut breaches = Vec::new();
     for test in tests {
         match &suites.holding(&test.labels)[..] {
             [] => {
-                let complaint = format!("is in no suite: {}", lacking(test, &suite_labels, &mut speller));
+                let complaint = format!("is in no suite: {}{other_cure}", lacking(test, &suite_labels, &mut speller));
                 breaches.push(Breach::by(test, LabelRule::Unlabelled, complaint));
             }
             [_] => {}
