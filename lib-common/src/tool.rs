@@ -9,6 +9,7 @@ use crate::cli::{CommonArgs, Generated};
 use crate::config::Config;
 use crate::records::{self, Finding};
 use crate::status::UsageError;
+use crate::stream::waiting::is_waiting_on_stdin;
 use crate::{Stage, Status};
 
 /// A tool's parsed command line, and the work that it asks for.
@@ -16,6 +17,11 @@ pub trait Tool: clap::Parser {
     fn common(&self) -> &CommonArgs;
 
     fn reads_stdin(&self) -> bool;
+
+    /// Whether the operand `-` would make it read a stream.
+    fn can_read_stdin(&self) -> bool {
+        true
+    }
 
     /// Whether stdout carries the stream rather than text.
     fn writes_stream(&self) -> bool {
@@ -41,6 +47,7 @@ pub fn run_tool<T: Tool>() -> ExitCode {
         return ExitCode::from(Status::USAGE.0);
     }
 
+    let leaves_stdin = tool.can_read_stdin() && !reads_stdin;
     let stage = Stage::new(command.get_name(), &common, tool.writes_stream());
     let outcome = Config::load(common.config.as_deref()).and_then(|config| tool.run(&stage, config));
     if let Err(error) = outcome {
@@ -53,6 +60,11 @@ pub fn run_tool<T: Tool>() -> ExitCode {
                 stage.pass_on_unread_stdin();
             }
         }
+    }
+    // Asked last, when the stage before has had the most time to begin.
+    if leaves_stdin && is_waiting_on_stdin() {
+        let message = "the stream on stdin was not read, so its results and failures are lost; add the operand `-`";
+        stage.fail(Status::USAGE, Finding::error("unread-stream", message));
     }
     ExitCode::from(stage.finish().0)
 }

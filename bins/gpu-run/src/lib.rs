@@ -64,7 +64,11 @@ impl Tool for GpuRun {
     }
 
     fn reads_stdin(&self) -> bool {
-        self.0.command.is_empty() && !self.0.status && reads_stdin(&self.0.operands)
+        self.can_read_stdin() && reads_stdin(&self.0.operands)
+    }
+
+    fn can_read_stdin(&self) -> bool {
+        self.0.command.is_empty() && !self.0.status
     }
 
     fn writes_stream(&self) -> bool {

@@ -31,6 +31,10 @@ impl Tool for Cli {
         &self.common
     }
 
+    fn can_read_stdin(&self) -> bool {
+        false
+    }
+
     fn reads_stdin(&self) -> bool {
         false
     }

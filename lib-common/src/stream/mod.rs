@@ -1,6 +1,7 @@
 //! The JSON Lines stream: one record per line, between a `begin` and an `end` for each tool.
 
 mod reader;
+pub(crate) mod waiting;
 
 use std::io::{self, Write};
 
