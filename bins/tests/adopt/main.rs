@@ -1,5 +1,5 @@
 //! What a project needs in order to switch: the workflows, the CI scripts, the archive and the manual.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::print_stderr)]
 
 mod archive;
 mod install_rocm;
