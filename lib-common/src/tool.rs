@@ -61,10 +61,10 @@ pub fn run_tool<T: Tool>() -> ExitCode {
             }
         }
     }
-    // Asked last, when the stage before has had the most time to begin.
+    // Asked last, when the stage before has had the most time to begin. That is a race, so no status hangs on it.
     if leaves_stdin && is_waiting_on_stdin() {
         let message = "the stream on stdin was not read, so its results and failures are lost; add the operand `-`";
-        stage.fail(Status::USAGE, Finding::error("unread-stream", message));
+        stage.report(Finding::warning("unread-stream", message));
     }
     ExitCode::from(stage.finish().0)
 }
@@ -77,8 +77,15 @@ fn generate(kind: Generated, mut command: clap::Command) -> Vec<u8> {
         Generated::Bash => complete(Shell::Bash),
         Generated::Zsh => complete(Shell::Zsh),
         Generated::Fish => complete(Shell::Fish),
-        Generated::Man => clap_mangen::Man::new(command).render(&mut text).expect("a Vec takes every write"),
+        Generated::Man => text = man_page(command).into_bytes(),
         Generated::Schema => text = format!("{:#}\n", records::schema()).into_bytes(),
     }
     text
+}
+
+fn man_page(command: clap::Command) -> String {
+    let mut page = Vec::new();
+    clap_mangen::Man::new(command).render(&mut page).expect("a Vec takes every write");
+    // The end of --help holds the examples, whose lines must not be filled.
+    String::from_utf8_lossy(&page).replace(".SH EXTRA\nExamples:\n", ".SH EXAMPLES\n.nf\n")
 }

@@ -32,6 +32,7 @@ fn the_archive_runs_the_main_job_on_an_old_glibc() {
     for program in PROGRAMS {
         sandbox.ok(&format!(
             "set -e; cd work/rocm-ci-tools-*/share; grep -q own.*status man/man1/{program}.1
+             grep -q '^.SH EXAMPLES' man/man1/{program}.1
              source bash-completion/completions/{program}; complete -p {program}
              test -s zsh/site-functions/_{program} -a -s fish/vendor_completions.d/{program}.fish"
         ));
