@@ -17,8 +17,13 @@ endforeach()
 CMAKE
 cmake -S source -B build >/dev/null
 
-listing=$(seconds 5 'cd build && ctest --show-only=json-v1' --output pipe --warmup 1)
-ours=$(seconds 5 'ctest-label-verify build' --output pipe)
+# The two are close, and a shared machine's speed drifts, so they take turns.
+for _ in {1..15}; do
+    seconds 1 'cd build && ctest --show-only=json-v1' --output pipe >>listing.times
+    seconds 1 'ctest-label-verify build' --output pipe >>ours.times
+done
+median() { jq --slurp 'sort | .[length / 2 | floor]' "$1"; }
+listing=$(median listing.times) ours=$(median ours.times)
 gate=$(seconds 3 "cd build && ctest -N -LE 'samples|tests' && ctest -N && ctest -N -L samples && ctest -N -L tests" --output pipe)
 
 table "Checking the labels of 10,000 tests ($(ctest --version | sed -n 1p))" Command Seconds 'Times one listing'
