@@ -43,17 +43,19 @@ pub fn run(stage: &Stage, settings: &Settings, program: &OsString, arguments: &[
     let mut child = supervisor.start(Kind::Command, program, lease.descriptors(), |command| {
         command.args(arguments).envs(variables);
     })?;
+    // The command gets a Ctrl-C from the terminal too, and a debugger or a shell lives on.
+    signals.heed_keyboard(false);
     let status = loop {
         if let Some(status) = child.status() {
             break Status(status);
         }
         await_input(&[child.as_fd(), signals.as_fd()], None);
-        // The command has had a Ctrl-C from the terminal too, and a debugger or a shell lives on.
-        if let Some(signal) = signals.take().iter().find(|signal| !signal.from_keyboard) {
-            child.stop(signal.number);
-            break status_after(signal.number);
+        if let Some(signal) = signals.interruption() {
+            child.stop(signal);
+            break status_after(signal);
         }
     };
+    signals.heed_keyboard(true);
     stage.raise(status);
     child.sweep(&mut signals).into_iter().for_each(|finding| stage.report(finding));
     Ok(())

@@ -54,6 +54,17 @@ fn tests_may_tidy_up_in_the_grace_period_which_a_second_signal_ends() {
 }
 
 #[test]
+fn a_second_signal_counts_however_soon_it_follows() {
+    let sandbox = node(1);
+    let (mut run, pids) = busy_run(&sandbox, "--grace-period 600");
+    for signal in [Signal::SIGSTOP, Signal::SIGINT, Signal::SIGTERM, Signal::SIGCONT] {
+        run.signal(signal);
+    }
+    assert!([130, 143].contains(&run.wait()));
+    assert_eq!(pids.map(is_alive), [false, false]);
+}
+
+#[test]
 fn after_kill_9_no_test_lives_on_and_the_gpu_is_free() {
     let sandbox = node(1);
     let (run, pids) = busy_run(&sandbox, "--grace-period 600");

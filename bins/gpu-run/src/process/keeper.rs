@@ -54,7 +54,7 @@ pub fn main(words: &[OsString]) -> Result<()> {
     let mut abandoned = false;
     loop {
         // gpu-run gets the same signals, and decides.
-        signals.take();
+        signals.requests();
         while let Some(exited) = reap().transpose() {
             match exited {
                 Ok((pid, status)) if child == Some(pid) => {

@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use lib_common::Status;
@@ -10,16 +11,14 @@ use nix::libc::{SI_KERNEL, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Caught {
-    pub number: i32,
-    /// Typed at a terminal, which has sent it to the whole foreground job.
-    pub from_keyboard: bool,
-}
+/// `timeout` signals its child and then its whole group. That is one request, not two.
+const ECHO: Duration = Duration::from_millis(100);
 
+/// Requests are counted rather than handed out, so that whoever looks first cannot hide one from the others.
 pub struct Signals {
     delivery: SignalDelivery<UnixStream, WithRawSiginfo>,
-    first: Option<i32>,
+    requests: Vec<(i32, Instant)>,
+    heeds_keyboard: bool,
 }
 
 impl Signals {
@@ -30,26 +29,30 @@ impl Signals {
         let delivery = UnixStream::pair()
             .and_then(|(read, write)| SignalDelivery::with_pipe(read, write, WithRawSiginfo, numbers))
             .context("cannot catch signals")?;
-        Ok(Self { delivery, first: None })
+        Ok(Self { delivery, requests: Vec::new(), heeds_keyboard: true })
     }
 
-    /// The requests to end that have come since the last call.
-    pub fn take(&mut self) -> Vec<Caught> {
-        let requests = self.delivery.pending().filter(|info| info.si_signo != SIGCHLD);
-        let caught: Vec<Caught> = requests
-            .map(|info| Caught {
-                number: info.si_signo,
-                from_keyboard: info.si_code == SI_KERNEL && info.si_signo != SIGHUP,
-            })
-            .collect();
-        self.first = self.first.or(caught.first().map(|signal| signal.number));
-        caught
+    /// Whether a signal that was typed at the terminal, which sends it to the whole foreground job, is a request.
+    pub fn heed_keyboard(&mut self, heeds: bool) {
+        self.heeds_keyboard = heeds;
+    }
+
+    /// How many requests to end there have been.
+    pub fn requests(&mut self) -> usize {
+        for info in self.delivery.pending().filter(|info| info.si_signo != SIGCHLD) {
+            let is_typed = info.si_code == SI_KERNEL && info.si_signo != SIGHUP;
+            let is_echo = self.requests.last().is_some_and(|(last, at)| *last == info.si_signo && at.elapsed() < ECHO);
+            if !is_echo && (self.heeds_keyboard || !is_typed) {
+                self.requests.push((info.si_signo, Instant::now()));
+            }
+        }
+        self.requests.len()
     }
 
     /// The first request to end, if there has been one.
     pub fn interruption(&mut self) -> Option<i32> {
-        self.take();
-        self.first
+        self.requests();
+        self.requests.first().map(|(number, _)| *number)
     }
 }
 

@@ -130,11 +130,16 @@ impl Supervised {
         let _ = self.control.write_all(&[order]);
     }
 
-    /// Ends whatever is left. A signal cuts the grace period short.
+    /// Ends whatever is left. A signal from now on, or a second one before, cuts the grace period short.
     pub fn sweep(mut self, signals: &mut Signals) -> Option<Finding> {
         let deadline = Instant::now() + self.grace + KILL_PATIENCE;
         self.stop(libc::SIGTERM);
+        let mut heeded = signals.requests().min(1);
         loop {
+            if signals.requests() > heeded {
+                heeded = usize::MAX;
+                self.stop(libc::SIGKILL);
+            }
             self.status();
             if self.is_empty {
                 return None;
@@ -147,9 +152,6 @@ impl Supervised {
                 return Some(Finding::warning("process-stuck", message));
             };
             await_input(&[self.as_fd(), signals.as_fd()], Some(left));
-            if !signals.take().is_empty() {
-                self.stop(libc::SIGKILL);
-            }
         }
     }
 }

@@ -40,7 +40,7 @@ struct Round<'s, 'a> {
     put_off: HashSet<usize>,
     /// No more tests are started in this round.
     is_draining: bool,
-    is_interrupted: bool,
+    heeded_requests: usize,
     /// A job that ctest's own `--repeat` may be about to start again.
     undecided: Option<usize>,
     /// ctest's own lines since it last started a test.
@@ -76,7 +76,7 @@ fn drive(session: &mut Session, number: usize, members: Vec<usize>, commands: Op
         started: HashSet::new(),
         put_off: HashSet::new(),
         is_draining: false,
-        is_interrupted: false,
+        heeded_requests: 0,
         undecided: None,
         remarks: VecDeque::new(),
     };
@@ -95,7 +95,7 @@ impl Round<'_, '_> {
         let names: Vec<&str> = [""].into_iter().chain(tests.map(|test| test.name.as_str())).collect();
         loop {
             // What ctest printed before it started a launcher or ended has to be read first.
-            let (status, signals) = (self.ctest.status(), self.session.signals.take());
+            let (status, requests) = (self.ctest.status(), self.session.signals.requests());
             let launchers: Vec<UnixStream> = listener.incoming().map_while(Result::ok).collect();
             let length = match output.read(&mut buffer) {
                 Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => 0,
@@ -113,9 +113,9 @@ impl Round<'_, '_> {
             );
             outcome?;
             self.running.values_mut().try_for_each(|attempt| attempt.log.flush())?;
-            if !signals.is_empty() {
-                self.ctest.stop(if self.is_interrupted { SIGKILL } else { SIGTERM });
-                self.is_interrupted = true;
+            if requests > self.heeded_requests {
+                self.ctest.stop(if requests > 1 { SIGKILL } else { SIGTERM });
+                self.heeded_requests = requests;
             }
             if let Some(status) = status {
                 return Ok(status);
@@ -133,10 +133,14 @@ impl Round<'_, '_> {
         }
     }
 
+    fn is_interrupted(&self) -> bool {
+        self.heeded_requests > 0
+    }
+
     fn must_drain(&self) -> bool {
         let Session { settings, halt, holdings, outbox, .. } = &*self.session;
         !self.members.is_empty()
-            && (self.is_interrupted
+            && (self.is_interrupted()
                 || halt.is_some()
                 || holdings.iter().any(|gpu| gpu.streak >= settings.health_after)
                 || (settings.coverage == Some(Grain::Test) && outbox.backlog() > MAX_BACKLOG))
@@ -227,7 +231,8 @@ impl Round<'_, '_> {
             self.end(index, attempt, status, reason)?
         } else if self.session.jobs[index].verdict.is_some() {
             return Ok(());
-        } else if self.is_draining || self.is_interrupted || self.put_off.contains(&index) || self.has_to_wait(index) {
+        } else if self.is_draining || self.is_interrupted() || self.put_off.contains(&index) || self.has_to_wait(index)
+        {
             self.put_off.insert(index);
             return Ok(());
         } else {
@@ -251,7 +256,7 @@ impl Round<'_, '_> {
         status: TestStatus,
         reason: Option<String>,
     ) -> Result<TestResult> {
-        match self.is_interrupted {
+        match self.is_interrupted() {
             true => self.session.end_attempt(index, attempt, TestStatus::NotRun, Some("interrupted".to_owned())),
             false => self.session.end_attempt(index, attempt, status, reason),
         }
@@ -303,14 +308,14 @@ impl Round<'_, '_> {
             let result = self.end(index, attempt, TestStatus::NotRun, Some("ctest ended before it did".to_owned()))?;
             let result = self.session.jobs[index].follow(result);
             self.session.conclude(index, result);
-            ensure!(self.is_interrupted, "ctest ended with status {status} while tests were running");
+            ensure!(self.is_interrupted(), "ctest ended with status {status} while tests were running");
         }
         ensure!(
             !self.remarks.iter().any(|remark| remark.starts_with("Problem executing post-test")),
             "a command in the project's {AFTER_TESTS} failed"
         );
         let is_open = |index: &usize| self.session.jobs[*index].verdict.is_none() && !self.put_off.contains(index);
-        if !self.is_draining && !self.is_interrupted && self.members.iter().any(is_open) {
+        if !self.is_draining && !self.is_interrupted() && self.members.iter().any(is_open) {
             let remarks = Vec::from_iter(self.remarks.iter().cloned()).join("\n");
             bail!("ctest ended with status {status} before it had run every test. It says:\n{remarks}");
         }
