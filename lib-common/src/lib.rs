@@ -2,11 +2,15 @@
 //! terminal, files and child processes.
 
 pub mod cli;
+pub mod codes;
 pub mod config;
+pub mod cpp;
 pub mod ctest;
 pub mod diff;
 pub mod files;
 pub mod gpus;
+pub mod languages;
+mod overrides;
 pub mod process;
 pub mod ranges;
 pub mod records;
@@ -15,6 +19,7 @@ mod stage;
 mod status;
 pub mod stream;
 pub mod terminal;
+pub mod test_maps;
 pub mod text;
 pub mod threads;
 mod tool;

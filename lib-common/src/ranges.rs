@@ -58,6 +58,13 @@ impl Ranges {
         }
     }
 
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let spans = self.spans();
+        other.spans().iter().any(|(first, last)| {
+            spans.get(spans.partition_point(|span| span.1 < *first)).is_some_and(|span| span.0 <= *last)
+        })
+    }
+
     pub fn union(&self, other: &Self) -> Self {
         Self::from_spans(self.0.iter().chain(&other.0).copied())
     }

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::codes;
 use crate::ranges::Ranges;
 use crate::records::{Finding, Run, Shard};
 
-pub const MISSING: &str = "missing-shard";
-const REPEATED: &str = "repeated-shard";
+pub const MISSING: &str = codes::MISSING_SHARD.name;
 
 /// How often each shard is there, by its index.
 type Copies = BTreeMap<u32, usize>;
@@ -31,7 +31,7 @@ pub fn check(runs: &[&Run]) -> Vec<Finding> {
     let mut splits: BTreeMap<(u32, &str), BTreeMap<Option<&str>, Copies>> = BTreeMap::new();
     for (run, Shard { index, count, plan }) in sharded(runs) {
         if !(1..=*count).contains(index) {
-            findings.push(Finding::error("bad-record", format!("a run claims to be shard {index} of {count}")));
+            findings.push(codes::BAD_RECORD.finding(format!("a run claims to be shard {index} of {count}")));
         } else if seen.insert((
             index,
             count,
@@ -60,7 +60,7 @@ pub fn check(runs: &[&Run]) -> Vec<Finding> {
                 "the {count} shards ran on different GPU families ({}), so no family ran every test",
                 names.join(", ")
             );
-            findings.push(Finding::warning("mixed-shards", message));
+            findings.push(codes::MIXED_SHARDS.finding(message));
             continue;
         }
         for (family, copies) in families {
@@ -77,14 +77,11 @@ pub fn check(runs: &[&Run]) -> Vec<Finding> {
 
     let plans: BTreeSet<_> = short_splits.iter().map(|(plan, count, _)| (*plan, *count)).collect();
     findings.extend(short_splits.iter().map(|(plan, _, what)| match plans.len() {
-        1 => Finding::error(MISSING, format!("{what}; name the stream of every shard")),
-        _ => Finding::error(
-            MISSING,
-            format!(
-                "{what} of the plan `{plan}`, and others were split differently; \
+        1 => codes::MISSING_SHARD.finding(format!("{what}; name the stream of every shard")),
+        _ => codes::MISSING_SHARD.finding(format!(
+            "{what} of the plan `{plan}`, and others were split differently; \
                  give every shard the same tests, filters, --base and N"
-            ),
-        ),
+        )),
     }));
     findings.sort_by(|a, b| a.message.cmp(&b.message));
     findings.dedup();
@@ -92,15 +89,15 @@ pub fn check(runs: &[&Run]) -> Vec<Finding> {
 }
 
 fn repeated(index: u32, count: u32, on: &str) -> Finding {
-    Finding::error(
-        REPEATED,
-        format!("shard {index}/{count}{on} is there more than once; name one stream of each shard"),
-    )
+    codes::REPEATED_SHARD
+        .finding(format!("shard {index}/{count}{on} is there more than once; name one stream of each shard"))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const REPEATED: &str = codes::REPEATED_SHARD.name;
 
     /// Each word is a run: family, plan, index, count and when it started.
     fn runs(words: &str) -> Vec<Run> {

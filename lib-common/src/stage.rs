@@ -7,9 +7,12 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use anyhow::Result;
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use serde_json::json;
 
 use crate::cli::CommonArgs;
-use crate::records::{Begin, End, FORMAT, Finding, Record, Severity};
+use crate::codes;
+use crate::overrides::Overrides;
+use crate::records::{Begin, End, FORMAT, Finding, Record, Role, Severity, WithRole};
 use crate::stream::{self, Entry, Fault, StreamReader};
 use crate::threads::lock;
 use crate::{Status, terminal};
@@ -42,6 +45,8 @@ struct Sink {
 /// All of a tool's output goes through its stage, which threads may share.
 pub struct Stage {
     tool: String,
+    role: Option<Role>,
+    pub(crate) overrides: Overrides,
     streaming: bool,
     quiet: bool,
     own_status: bool,
@@ -53,10 +58,12 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub(crate) fn new(tool: &str, common: &CommonArgs, streaming: bool) -> Self {
+    pub(crate) fn new(tool: &str, role: Option<Role>, common: &CommonArgs, streaming: bool) -> Self {
         let target = if common.quiet { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
         let stage = Self {
             tool: tool.to_owned(),
+            role,
+            overrides: Overrides::default(),
             streaming,
             quiet: common.quiet,
             own_status: common.own_status,
@@ -66,7 +73,8 @@ impl Stage {
             findings: Mutex::default(),
             bars: MultiProgress::with_draw_target(target),
         };
-        stage.emit(&Begin { tool: stage.tool.clone(), format: FORMAT, version: env!("CARGO_PKG_VERSION").to_owned() });
+        let record = Begin { tool: stage.tool.clone(), format: FORMAT, version: env!("CARGO_PKG_VERSION").to_owned() };
+        stage.emit(&WithRole { record, role });
         stage
     }
 
@@ -116,17 +124,26 @@ impl Stage {
         }
     }
 
-    /// Puts a finding on stderr and in the stream, and leaves the status alone.
-    pub fn report(&self, mut finding: Finding) {
-        finding.tool = Some(self.tool.clone());
+    /// The finding as this tool would report it: under its name, and with `--deny` and `--warn` applied.
+    pub fn rated(&self, finding: Finding) -> Finding {
+        Finding { tool: Some(self.tool.clone()), ..self.overrides.apply(finding) }
+    }
+
+    /// Puts a finding on stderr and in the stream, and raises the exit status to the finding's, if it has one.
+    pub fn report(&self, finding: Finding) {
+        let finding = self.rated(finding);
+        self.raise(finding.status.unwrap_or_default());
         self.show(&finding);
         self.emit(&finding);
         lock(&self.findings).push(finding);
     }
 
+    /// Reports a finding with another status than its code's.
     pub fn fail(&self, status: Status, finding: Finding) {
-        self.raise(status);
-        self.report(finding);
+        if finding.severity == Severity::Warning {
+            self.raise(status);
+        }
+        self.report(Finding { status: Some(status), ..finding });
     }
 
     /// The findings that this tool has reported so far.
@@ -170,12 +187,13 @@ impl Stage {
         let mut fault = |fault: Fault| {
             faults += 1;
             if faults <= BAD_LINES_NAMED {
-                self.fail(Status::BAD_INPUT, fault.finding);
+                self.report(fault.finding);
             }
         };
         while let Some(next) = reader.next_entry()? {
             match next {
-                Ok(entry) => {
+                Ok(mut entry) => {
+                    self.deny_earlier_warning(&mut entry);
                     let flow = take(&entry).unwrap_or_else(|error| {
                         fault(Fault::bad_line(name, entry.line(), &format!("{error:#}")));
                         Flow::Pass
@@ -192,7 +210,7 @@ impl Stage {
         }
         if faults > BAD_LINES_NAMED {
             let message = format!("{} more lines could not be read", faults - BAD_LINES_NAMED);
-            self.report(Finding::error("bad-record", message).in_file(name));
+            self.report(codes::BAD_RECORD.finding(message).in_file(name));
         }
         let ending = reader.finish();
         let intake = Intake { broken: faults > 0 || ending.fault.is_some(), upstream: ending.status };
@@ -201,11 +219,26 @@ impl Stage {
                 self.raise(Status::BAD_INPUT);
                 self.show(&fault.finding);
             }
-            Some(fault) => self.fail(Status::BAD_INPUT, fault.finding),
+            Some(fault) => self.report(fault.finding),
             None => {}
         }
         self.inherit(ending.status);
         Ok(intake)
+    }
+
+    /// `--deny` also holds for the warnings of earlier stages, which are passed on as errors.
+    fn deny_earlier_warning(&self, entry: &mut Entry) {
+        if let Ok(Some(finding)) = entry.get::<Finding>()
+            && self.overrides.denies(&finding)
+        {
+            self.raise(Status::CHECK_FAILED);
+            self.show(&self.overrides.apply(finding));
+            entry.set_fields([
+                ("severity", json!(Severity::Error)),
+                ("status", json!(Status::CHECK_FAILED)),
+                ("annotated", json!(false)),
+            ]);
+        }
     }
 
     /// A tool that gives up early must not lose the work of the stages before it.
@@ -217,11 +250,11 @@ impl Stage {
     }
 
     pub(crate) fn finish(self) -> Status {
-        self.emit(&End { tool: self.tool.clone(), status: self.status() });
+        self.emit(&WithRole { record: End { tool: self.tool.clone(), status: self.status() }, role: self.role });
         let error = lock(&self.sink).error.take();
         if let Some(error) = error.filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
             self.raise(Status::BAD_INPUT);
-            self.show(&Finding::error("fatal", format!("cannot write to stdout: {error}")));
+            self.show(&codes::FATAL.finding(format!("cannot write to stdout: {error}")));
         }
         self.status()
     }

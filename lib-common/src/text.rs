@@ -1,16 +1,22 @@
 //! Text as people really save it, and hints for their typos.
 
+use std::borrow::Cow;
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use encoding_rs::{UTF_16BE, UTF_16LE};
+use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use crate::files;
 
 pub const BOM: &[u8] = b"\xEF\xBB\xBF";
+
+/// The size limit of settings that people write, and of the node's own files.
+pub const MAX_SETTINGS_BYTES: u64 = 16 << 20;
+/// The size limit of any other text file, unless its format has one of its own.
+pub const MAX_FILE_BYTES: u64 = 256 << 20;
 
 const GZIP_MAGIC: &[u8] = b"\x1F\x8B";
 
@@ -58,10 +64,23 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// [`read_bytes`] as a string. Bytes that are not UTF-8 are taken for Windows-1252.
+/// [`read_bytes`] as a string.
 pub fn read_string(path: &Path, limit: u64) -> Result<String> {
-    Ok(String::from_utf8(read_bytes(path, limit)?)
-        .unwrap_or_else(|error| encoding_rs::WINDOWS_1252.decode(error.as_bytes()).0.into_owned()))
+    Ok(from_bytes(&read_bytes(path, limit)?).into_owned())
+}
+
+/// A text file of up to [`MAX_FILE_BYTES`].
+pub fn read(path: &Path) -> Result<String> {
+    read_string(path, MAX_FILE_BYTES)
+}
+
+/// How bytes become text: UTF-8, with each byte that is not UTF-8 read as Windows-1252.
+pub fn from_bytes(bytes: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return text.into();
+    }
+    let legacy = |bytes| WINDOWS_1252.decode_without_bom_handling(bytes).0;
+    Cow::Owned(bytes.utf8_chunks().flat_map(|chunk| [chunk.valid().into(), legacy(chunk.invalid())]).collect())
 }
 
 /// The candidate that `typed` most likely meant, if any is close.
@@ -80,4 +99,14 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
 pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {
     let count = count.to_string();
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stray_byte_does_not_spoil_the_utf_8_around_it() {
+        assert_eq!(from_bytes(b"caf\xE9 \x80 caf\xC3\xA9"), "café € café");
+    }
 }

@@ -3,17 +3,22 @@
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
+use clap::{Args, FromArgMatches};
 use clap_complete::Shell;
 
 use crate::cli::{CommonArgs, Generated};
+use crate::codes;
 use crate::config::Config;
-use crate::records::{self, Finding};
+use crate::overrides::{OverrideArgs, Overrides};
+use crate::records::{self, Role};
 use crate::status::UsageError;
 use crate::stream::waiting::is_waiting_on_stdin;
 use crate::{Stage, Status};
 
 /// A tool's parsed command line, and the work that it asks for.
 pub trait Tool: clap::Parser {
+    const ROLE: Option<Role> = None;
+
     fn common(&self) -> &CommonArgs;
 
     fn reads_stdin(&self) -> bool;
@@ -33,11 +38,13 @@ pub trait Tool: clap::Parser {
 }
 
 pub fn run_tool<T: Tool>() -> ExitCode {
-    let tool = T::parse();
-    let mut command = T::command();
+    let mut command = OverrideArgs::augment_args(T::command());
+    let matches = command.clone().get_matches();
+    let parsed = T::from_arg_matches(&matches).and_then(|tool| Ok((tool, OverrideArgs::from_arg_matches(&matches)?)));
+    let (tool, overrides) = parsed.unwrap_or_else(|error| error.format(&mut command).exit());
     let common = tool.common().clone();
     if let Some(kind) = common.generate {
-        let stage = Stage::new(command.get_name(), &common, false);
+        let stage = Stage::new(command.get_name(), None, &common, false);
         stage.print(generate(kind, command));
         return ExitCode::from(stage.finish().0);
     }
@@ -48,14 +55,17 @@ pub fn run_tool<T: Tool>() -> ExitCode {
     }
 
     let leaves_stdin = tool.can_read_stdin() && !reads_stdin;
-    let stage = Stage::new(command.get_name(), &common, tool.writes_stream());
-    let outcome = Config::load(common.config.as_deref()).and_then(|config| tool.run(&stage, config));
+    let mut stage = Stage::new(command.get_name(), T::ROLE, &common, tool.writes_stream());
+    let outcome = Config::load(common.config.as_deref()).and_then(|config| {
+        stage.overrides = Overrides::resolve(&overrides, &config)?;
+        tool.run(&stage, config)
+    });
     if let Err(error) = outcome {
         let message = format!("{error:#}");
         if error.is::<UsageError>() {
-            stage.fail(Status::USAGE, Finding::error("usage", message));
+            stage.report(codes::USAGE.finding(message));
         } else {
-            stage.fail(Status::BAD_INPUT, Finding::error("fatal", message));
+            stage.report(codes::FATAL.finding(message));
             if reads_stdin {
                 stage.pass_on_unread_stdin();
             }
@@ -64,7 +74,7 @@ pub fn run_tool<T: Tool>() -> ExitCode {
     // Asked last, when the stage before has had the most time to begin. That is a race, so no status hangs on it.
     if leaves_stdin && is_waiting_on_stdin() {
         let message = "the stream on stdin was not read, so its results and failures are lost; add the operand `-`";
-        stage.report(Finding::warning("unread-stream", message));
+        stage.report(codes::UNREAD_STREAM.finding(message));
     }
     ExitCode::from(stage.finish().0)
 }
@@ -87,5 +97,5 @@ fn man_page(command: clap::Command) -> String {
     let mut page = Vec::new();
     clap_mangen::Man::new(command).render(&mut page).expect("a Vec takes every write");
     // The end of --help holds the examples, whose lines must not be filled.
-    String::from_utf8_lossy(&page).replace(".SH EXTRA\nExamples:\n", ".SH EXAMPLES\n.nf\n")
+    crate::text::from_bytes(&page).replace(".SH EXTRA\nExamples:\n", ".SH EXAMPLES\n.nf\n")
 }

@@ -6,6 +6,10 @@ use std::path::Path;
 use crate::records::{Finding, Severity};
 use crate::terminal;
 
+pub fn in_workflow() -> bool {
+    env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
+}
+
 /// One workflow command with its newline, which the runner obeys on stdout and on stderr.
 pub fn annotation(finding: &Finding) -> String {
     let level = match finding.severity {

@@ -36,6 +36,7 @@ pub fn origin(session: &Session, streams: &Streams, is_fresh: bool) -> CoverageO
             .or_else(|| commits.first().copied().cloned()),
         repository_prefix: diff::repository_prefix(session.root()).or_else(recorded_prefix),
         partial: streams.partial,
+        has_negative_counts: false,
     }
 }
 

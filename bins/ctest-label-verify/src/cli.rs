@@ -9,8 +9,6 @@ use lib_common::config::{LabelRule, RuleLevel};
 use lib_common::ctest::Suite;
 use lib_common::{text, usage_error};
 
-use crate::policy::code;
-
 const EXAMPLES: &str = "\
 Examples:
   ctest-label-verify build
@@ -89,8 +87,8 @@ impl Cli {
 fn rule_and_value(text: &str) -> Result<(LabelRule, String), String> {
     let (name, value) = text.split_once('=').ok_or("write a rule, `=` and a value")?;
     let rule = LabelRule::from_str(name.trim(), true).map_err(|_| {
-        let codes: Vec<String> = LabelRule::value_variants().iter().map(|rule| code(*rule)).collect();
-        match text::nearest(name, codes.iter().map(String::as_str)) {
+        let codes: Vec<&str> = LabelRule::value_variants().iter().map(|rule| rule.code().name).collect();
+        match text::nearest(name, codes.iter().copied()) {
             Some(meant) => format!("no rule is called `{name}`; did you mean `{meant}`?"),
             None => format!("no rule is called `{name}`; the rules are: {}", codes.join(", ")),
         }

@@ -1,14 +1,14 @@
 //! From broken rules to findings: exemptions, severities, and how much of it people get to see.
 
 use std::collections::BTreeSet;
-use std::env;
 use std::io::{self, Write};
 
 use lib_common::config::LabelRule;
 use lib_common::records::{Finding, Severity};
-use lib_common::{Stage, Status, text, workflow};
+use lib_common::workflow::{self, in_workflow};
+use lib_common::{Stage, text};
 
-use crate::policy::{Policy, code};
+use crate::policy::Policy;
 use crate::rules::Breach;
 
 /// A project that sets no timeouts has one warning per test, which would bury the errors.
@@ -21,7 +21,7 @@ pub struct Verdict {
     pub exempted: usize,
 }
 
-pub fn judge(mut breaches: Vec<Breach>, policy: &Policy) -> Verdict {
+pub fn judge(stage: &Stage, mut breaches: Vec<Breach>, policy: &Policy) -> Verdict {
     let mut used = BTreeSet::new();
     let mut exempted = 0;
     breaches.retain(|breach| {
@@ -35,16 +35,21 @@ pub fn judge(mut breaches: Vec<Breach>, policy: &Policy) -> Verdict {
     for (rule, names) in policy.exempt.iter().filter(|(rule, _)| **rule != LabelRule::UnusedExemption) {
         for entry in names.entries().filter(|entry| !used.contains(&(*rule, *entry))) {
             if tolerated.is_none_or(|names| names.matching(entry).next().is_none()) {
-                let message = format!("`{entry}` is exempt from {} but does not break it; remove that", code(*rule));
+                let message =
+                    format!("`{entry}` is exempt from {} but does not break it; remove that", rule.code().name);
                 breaches.push(Breach::about(LabelRule::UnusedExemption, entry, message));
             }
         }
     }
-    breaches.sort_by_key(|breach| (policy.severity(breach.rule) == Some(Severity::Error), breach.rule));
-    let rated = |breach: Breach| {
-        Some(Finding { severity: policy.severity(breach.rule)?, code: code(breach.rule), ..breach.finding })
-    };
-    Verdict { findings: breaches.into_iter().filter_map(rated).collect(), exempted }
+    breaches.sort_by_key(|breach| breach.rule);
+    let mut findings = Vec::new();
+    for breach in breaches {
+        if let Some(status) = policy.status(breach.rule) {
+            findings.push(stage.rated(Finding { annotated: in_workflow(), ..breach.finding.with_status(status) }));
+        }
+    }
+    findings.sort_by_key(|finding| finding.severity == Severity::Error);
+    Verdict { findings, exempted }
 }
 
 /// The stream gets every finding, whatever stderr is spared.
@@ -54,14 +59,10 @@ pub fn report(stage: &Stage, findings: &[Finding], is_verbose: bool, is_quiet: b
         let limit = if is_error || is_verbose { alike.len() } else { WARNINGS_SHOWN_PER_RULE };
         let (shown, spared) = alike.split_at(limit.min(alike.len()));
         for finding in shown {
-            stage.fail(if is_error { Status::CHECK_FAILED } else { Status::OK }, finding.clone());
-            if is_error || !is_quiet {
-                annotate(finding);
-            }
+            report_one(stage, finding.clone(), is_quiet && !is_error);
         }
         if let Some(first) = spared.first() {
-            let signed = |finding: &Finding| Finding { tool: Some(env!("CARGO_PKG_NAME").into()), ..finding.clone() };
-            stage.emit_all(&spared.iter().map(signed).collect::<Vec<_>>());
+            stage.emit_all(spared);
             stage.note(format!(
                 "{} [{}]; --verbose shows all",
                 text::counted(spared.len(), "more warning"),
@@ -71,9 +72,10 @@ pub fn report(stage: &Stage, findings: &[Finding], is_verbose: bool, is_quiet: b
     }
 }
 
-/// The runner obeys stderr as well, and stdout may be the stream.
-pub fn annotate(finding: &Finding) {
-    if env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
-        let _ = io::stderr().write_all(workflow::annotation(finding).as_bytes());
+pub fn report_one(stage: &Stage, finding: Finding, is_quiet: bool) {
+    stage.report(Finding { annotated: in_workflow(), ..finding.clone() });
+    if in_workflow() && !is_quiet {
+        // The runner obeys stderr as well, and stdout may be the stream.
+        let _ = io::stderr().write_all(workflow::annotation(&finding).as_bytes());
     }
 }

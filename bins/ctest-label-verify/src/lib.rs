@@ -13,10 +13,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use lib_common::cli::{CommonArgs, reads_stdin};
+use lib_common::codes;
 use lib_common::config::Config;
 use lib_common::ctest::{BuildTree, Ctest, Exclusions, ListedTest, Suites, families_of};
-use lib_common::records::{Finding, Gpu, Test};
-use lib_common::{Flow, Stage, Status, Tool};
+use lib_common::records::{Finding, Gpu, Role, Test};
+use lib_common::{Flow, Stage, Tool};
 
 use crate::cli::Cli;
 use crate::policy::Policy;
@@ -26,6 +27,8 @@ pub fn main() -> ExitCode {
 }
 
 impl Tool for Cli {
+    const ROLE: Option<Role> = Some(Role::ListTests);
+
     fn common(&self) -> &CommonArgs {
         &self.common
     }
@@ -41,8 +44,13 @@ impl Tool for Cli {
             upstream.read(stage)?;
         }
         let families = if self.families.is_empty() { families_of(&upstream.gpus) } else { self.families.clone() };
-        let (tree, mut tests) =
-            upstream.list().inspect_err(|error| findings::annotate(&Finding::error("fatal", format!("{error:#}"))))?;
+        let (tree, mut tests) = match upstream.list() {
+            Ok(listing) => listing,
+            Err(error) => {
+                findings::report_one(stage, codes::FATAL.finding(format!("{error:#}")), false);
+                return Ok(());
+            }
+        };
         places::locate_discovered(&mut tests, &tree);
 
         let exclusions = policy.exclusions.on(&families);
@@ -51,13 +59,11 @@ impl Tool for Cli {
 
         let mut verdict = findings::Verdict::default();
         if !tests.is_empty() {
-            verdict = findings::judge(rules::check(&tests, &tree, &policy), &policy);
+            verdict = findings::judge(stage, rules::check(&tests, &tree, &policy), &policy);
         }
         findings::report(stage, &verdict.findings, self.verbose, self.common.quiet);
         if tests.iter().all(rules::is_placeholder) {
-            let finding = no_tests(&tree, tests.is_empty());
-            findings::annotate(&finding);
-            stage.fail(Status::BAD_INPUT, finding);
+            findings::report_one(stage, no_tests(&tree, tests.is_empty()), false);
         }
         summary::show(stage, &records, &policy.suites, &verdict, self.verbose);
         Ok(())
@@ -119,5 +125,5 @@ fn no_tests(tree: &BuildTree, is_empty: bool) -> Finding {
     } else {
         "they are all discovered from programs, so build it first"
     };
-    Finding::error("no-tests", format!("{} has no tests; {cure}", tree.dir().display()))
+    codes::NO_TESTS.finding(format!("{} has no tests; {cure}", tree.dir().display()))
 }

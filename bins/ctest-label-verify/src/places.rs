@@ -8,8 +8,6 @@ use lib_common::text;
 
 use crate::rules::PLACEHOLDER_MARK;
 
-const MAX_FILE_BYTES: u64 = 64 << 20;
-
 /// A `..._discover_tests(TARGET` in a CMakeLists.txt.
 struct Call {
     target: String,
@@ -39,10 +37,10 @@ pub fn locate_discovered(tests: &mut [ListedTest], tree: &BuildTree) {
 
 /// The head of a build folder's test file names its source folder.
 fn calls_of(build_folder: &Path) -> Option<Vec<Call>> {
-    let test_file = text::read_string(&build_folder.join("CTestTestfile.cmake"), MAX_FILE_BYTES).ok()?;
+    let test_file = text::read(&build_folder.join("CTestTestfile.cmake")).ok()?;
     let source_folder = test_file.lines().find_map(|line| line.strip_prefix("# Source directory: "))?;
     let file = Path::new(source_folder).join("CMakeLists.txt");
-    let source = text::read_string(&file, MAX_FILE_BYTES).ok()?;
+    let source = text::read(&file).ok()?;
     let calls = source.match_indices("_discover_tests").filter_map(|(offset, name)| {
         let before = &source[..offset];
         let arguments = source[offset + name.len()..].trim_start().strip_prefix('(')?;

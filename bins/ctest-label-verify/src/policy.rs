@@ -3,11 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use clap::ValueEnum;
 use lib_common::config::{Config, LabelRule, RuleLevel};
 use lib_common::ctest::{Exclusions, Suites};
-use lib_common::records::Severity;
-use lib_common::usage_error;
+use lib_common::{Status, usage_error};
 
 use crate::cli::Cli;
 use crate::names::NameSet;
@@ -52,12 +50,13 @@ impl Policy {
         })
     }
 
-    /// `None` for a rule that is off.
-    pub fn severity(&self, rule: LabelRule) -> Option<Severity> {
-        match self.levels.get(&rule).copied().unwrap_or_else(|| default_level(rule)) {
-            RuleLevel::Error => Some(Severity::Error),
-            RuleLevel::Warning => Some(Severity::Warning),
-            RuleLevel::Off => None,
+    /// The exit status that breaking a rule causes; `None` for a rule that is off.
+    pub fn status(&self, rule: LabelRule) -> Option<Status> {
+        match self.levels.get(&rule) {
+            None => Some(rule.code().status()),
+            Some(RuleLevel::Error) => Some(Status::CHECK_FAILED),
+            Some(RuleLevel::Warning) => Some(Status::OK),
+            Some(RuleLevel::Off) => None,
         }
     }
 }
@@ -73,19 +72,4 @@ fn required_labels(cli: &Cli, config: &Config) -> Result<Vec<Vec<String>>> {
     let required: Vec<_> = cli.require_label.iter().map(split).collect();
     ensure!(required.iter().all(is_sound), usage_error("--require-label needs labels, none of them empty"));
     Ok(required)
-}
-
-fn default_level(rule: LabelRule) -> RuleLevel {
-    use LabelRule::*;
-    match rule {
-        Unlabelled | LabelOverlap | MissingLabel | UnknownLabel | DuplicateName | DanglingDepends | MissingFixture => {
-            RuleLevel::Error
-        }
-        DependencyCycle | DisabledDependency | EmptySuite | TotalExclusion | UnusedExclusion | UnusedExemption
-        | PinnedGpu | NotBuilt | NoTimeout => RuleLevel::Warning,
-    }
-}
-
-pub fn code(rule: LabelRule) -> String {
-    rule.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
 }

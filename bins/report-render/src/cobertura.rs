@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
 
+use lib_common::cpp::demangle;
 use lib_common::records::{Tally, Totals};
 use rayon::prelude::*;
 
-use crate::demangle::demangle;
 use crate::model::{FileCoverage, Suite};
 use crate::xml::{self, Attribute, Text};
 

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::markdown::SUITE_TITLE;
+use lib_common::text;
+
 use crate::model::Suite;
 use crate::xml::PRODUCT;
 
@@ -19,7 +21,7 @@ pub fn head(path: &Path) -> String {
         // What cannot be read is not known to be ours.
         File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)).ok();
     }
-    String::from_utf8_lossy(&head).into_owned()
+    text::from_bytes(&head).into_owned()
 }
 
 /// Each file in `dir` whose name has this ending, with the rest of its name.

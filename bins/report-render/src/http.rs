@@ -6,6 +6,7 @@ use std::{io, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lib_common::Stage;
+use lib_common::text;
 use ureq::http::{HeaderMap, HeaderValue, Method, Request, Uri, header};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Proxy, Timeout};
@@ -176,11 +177,7 @@ impl<'a> Client<'a> {
             if method == Method::GET { self.agent.run(request) } else { self.agent.run(request.map(|()| body)) };
         let (head, mut body) = response?.into_parts();
         let body = body.with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
-        Ok(Reply {
-            status: head.status.as_u16(),
-            body: String::from_utf8_lossy(&body).into_owned(),
-            headers: head.headers,
-        })
+        Ok(Reply { status: head.status.as_u16(), body: text::from_bytes(&body).into_owned(), headers: head.headers })
     }
 }
 

@@ -4,7 +4,6 @@ mod cdash;
 mod cli;
 mod clock;
 mod cobertura;
-mod demangle;
 mod folder;
 mod github;
 mod html;
@@ -30,10 +29,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use lib_common::cli::{CommonArgs, is_stdin, reads_stdin};
+use lib_common::codes;
 use lib_common::config::Config;
-use lib_common::records::Finding;
 use lib_common::stream::Entry;
-use lib_common::{Flow, Stage, Status, Tool, files};
+use lib_common::{Flow, Stage, Tool, files};
 
 use crate::cli::Cli;
 use crate::model::Collector;
@@ -67,7 +66,7 @@ impl Tool for Cli {
             };
             // The report is still written, or an earlier run's green one would stay in its place.
             if let Err(error) = intake {
-                stage.fail(Status::BAD_INPUT, Finding::error("fatal", format!("{error:#}")));
+                stage.report(codes::FATAL.finding(format!("{error:#}")));
             }
         }
         let title = self.title.as_deref().or(config.report.title.as_deref()).unwrap_or(DEFAULT_TITLE);

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 
 use lib_common::records::TestResult;
+use lib_common::text;
 
 use crate::secrets;
 
@@ -49,5 +50,5 @@ fn read_end(path: &str, max_bytes: usize) -> Option<(String, bool)> {
     let mut bytes = Vec::new();
     file.seek(SeekFrom::Start(start)).ok()?;
     file.take(length - start).read_to_end(&mut bytes).ok()?;
-    Some((String::from_utf8_lossy(&bytes).into_owned(), start > 0))
+    Some((text::from_bytes(&bytes).into_owned(), start > 0))
 }

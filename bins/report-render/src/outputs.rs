@@ -5,8 +5,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use lib_common::codes::{self, Code};
 use lib_common::config::ReportConfig;
-use lib_common::records::{ALL_SUITE, Finding};
+use lib_common::records::ALL_SUITE;
 use lib_common::{Stage, Status, files, text, usage_error};
 
 use crate::cdash::{Naming, Submission};
@@ -74,7 +75,7 @@ impl<'a> Outputs<'a> {
             report.judge(stage);
         }
         if let Err(error) = self.show(report) {
-            stage.fail(Status::BAD_INPUT, Finding::error("query-failed", format!("{error:#}")));
+            stage.report(codes::QUERY_FAILED.finding(format!("{error:#}")));
         }
     }
 
@@ -84,7 +85,7 @@ impl<'a> Outputs<'a> {
 
     fn attempt(&self, outcome: Result<()>) {
         if let Err(error) = outcome {
-            self.stage.fail(Status::BAD_INPUT, Finding::error("output-failed", format!("{error:#}")));
+            self.stage.report(codes::OUTPUT_FAILED.finding(format!("{error:#}")));
         }
     }
 
@@ -93,7 +94,7 @@ impl<'a> Outputs<'a> {
     }
 
     fn check_needs(&self, report: &Report) {
-        let fail = |code, message: String| self.stage.fail(Status::BAD_INPUT, Finding::error(code, message));
+        let fail = |code: Code, message: String| self.stage.report(code.finding(message));
         let files = &self.cli.files;
         let names = || report.suites.iter().map(|suite| suite.name.as_str());
         match (&self.cli.suite, self.suite(report)) {
@@ -102,7 +103,7 @@ impl<'a> Outputs<'a> {
                     Some(meant) => format!("did you mean `{meant}`?"),
                     None => format!("its suites are: {}", names().collect::<Vec<_>>().join(", ")),
                 };
-                fail("unknown-suite", format!("the stream has no coverage for the suite `{name}`; {hint}"));
+                fail(codes::UNKNOWN_SUITE, format!("the stream has no coverage for the suite `{name}`; {hint}"));
             }
             (_, suite)
                 if suite.is_none_or(|it| it.files.is_empty())
@@ -110,12 +111,12 @@ impl<'a> Outputs<'a> {
             {
                 let message =
                     "the stream holds no file's coverage, so no LCOV or Cobertura is written; pipe it from cov-merge";
-                fail("no-coverage", message.to_owned());
+                fail(codes::NO_COVERAGE, message.to_owned());
             }
             _ => {}
         }
         if files.junit.is_some() && report.results().next().is_none() && report.runs.is_empty() {
-            fail("no-results", "the stream holds no test result for --junit; pipe it from gpu-run".to_owned());
+            fail(codes::NO_RESULTS, "the stream holds no test result for --junit; pipe it from gpu-run".to_owned());
         }
     }
 

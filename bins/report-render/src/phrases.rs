@@ -109,8 +109,8 @@ pub fn caveats(report: &Report) -> Vec<String> {
         if counts.excluded > 0 {
             text += &format!(" ({} of {})", counts.excluded, counts.total);
         }
-        if let Some(saved) = report.seconds_saved().filter(|saved| *saved > 0.0) {
-            let share = (saved * 100.0 / (saved + counts.seconds)).floor();
+        let (saved, share) = report.time_saved();
+        if saved > 0.0 {
             text += &format!(", which saved {} ({share}% of the test time)", clock::duration(saved));
         }
         text += if report.suites.is_empty() { "." } else { ". Coverage figures are lower bounds." };

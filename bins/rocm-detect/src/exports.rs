@@ -6,7 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use lib_common::records::{Finding, Project};
+use lib_common::codes;
+use lib_common::records::Project;
 use lib_common::{Stage, files};
 
 use crate::field::named;
@@ -134,7 +135,7 @@ impl Exports {
 fn matching_c_compiler(stage: &Stage, machine: &Machine) -> Option<String> {
     let variable = |name: &str| env::var(name).ok().filter(|value| !value.trim().is_empty());
     let cxx = variable("CXX")?;
-    let warn = |message: String| stage.report(Finding::warning("compiler-mismatch", message));
+    let warn = |message: String| stage.report(codes::COMPILER_MISMATCH.finding(message));
     match (c_compiler_for(&cxx), variable("CC")) {
         (Some(matching), None) => {
             if !matching.contains(' ') && programs::locate(machine, &matching).is_none() {

@@ -18,7 +18,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, anyhow};
 use lib_common::cli::CommonArgs;
 use lib_common::config::Config;
-use lib_common::records::Project;
+use lib_common::records::{Project, Role};
 use lib_common::{Stage, Tool, usage_error};
 
 use crate::cli::Cli;
@@ -27,6 +27,8 @@ use crate::machine::{Machine, Wanted};
 use crate::require::Requirement;
 
 impl Tool for Cli {
+    const ROLE: Option<Role> = Some(Role::CheckNode);
+
     fn common(&self) -> &CommonArgs {
         &self.common
     }
@@ -45,7 +47,15 @@ impl Tool for Cli {
 
     fn run(mut self, stage: &Stage, config: Config) -> Result<()> {
         self.take_defaults(&config)?;
-        let machine = Machine::examine(stage, &self)?;
+        let sysroot = self.sysroot.open()?;
+        let sysroot = if self.snapshot.is_some() { sysroot.recording() } else { sysroot };
+        let request = machine::Request {
+            wanted: self.wanted(),
+            wants_install: self.wants_install(),
+            rocminfo: self.rocminfo.as_deref(),
+            timeout: self.timeout,
+        };
+        let machine = Machine::examine(stage, sysroot, request)?;
         if let Some(folder) = &self.snapshot {
             snapshot::save(&machine.sysroot, folder)?;
             stage.note(format!(

@@ -4,13 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use lib_common::codes;
 use lib_common::gpus::{Discovery, Probe, RocmInstall, Sysroot};
-use lib_common::records::{Finding, Gpu, Node};
-use lib_common::{Stage, Status, text, threads};
-
-use crate::cli::Cli;
-
-const MAX_ROCMINFO_BYTES: u64 = 64 << 20;
+use lib_common::records::{Gpu, Node};
+use lib_common::{Stage, text, threads};
 
 /// How much about the GPUs the question needs.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,6 +16,15 @@ pub enum Wanted {
     Architectures,
     Gpus,
     Everything,
+}
+
+/// What to find out, and where.
+pub struct Request<'a> {
+    pub wanted: Wanted,
+    pub wants_install: bool,
+    /// A saved output of rocminfo, to read instead of the node's GPUs.
+    pub rocminfo: Option<&'a Path>,
+    pub timeout: Duration,
 }
 
 #[derive(Default)]
@@ -31,28 +37,28 @@ pub struct Machine {
 
 impl Machine {
     /// Also writes the `node` and `gpu` records and their findings.
-    pub fn examine(stage: &Stage, cli: &Cli) -> Result<Self> {
-        let sysroot = cli.sysroot.open()?;
-        let sysroot = if cli.snapshot.is_some() { sysroot.recording() } else { sysroot };
-        let wanted = cli.wanted();
-        let rocm = if cli.wants_install() { find_install(stage, &sysroot) } else { None };
-        let node = if wanted == Wanted::Everything { describe(&sysroot, rocm.as_ref()) } else { Node::default() };
-        stage.emit(&node);
+    pub fn examine(stage: &Stage, sysroot: Sysroot, request: Request) -> Result<Self> {
+        let Request { wanted, wants_install, rocminfo, timeout } = request;
+        let rocm = if wants_install { find_install(stage, &sysroot) } else { None };
+        let mut node = if wanted == Wanted::Everything { describe(&sysroot, rocm.as_ref()) } else { Node::default() };
 
-        let probe =
-            Probe { time_limit: cli.timeout, gfx_only: wanted == Wanted::Architectures, ..Probe::new(&sysroot) };
-        let mut found = match &cli.rocminfo {
-            Some(file) => probe.read_rocminfo(&text::read_string(file, MAX_ROCMINFO_BYTES)?).with_context(|| {
+        let probe = Probe { time_limit: timeout, gfx_only: wanted == Wanted::Architectures, ..Probe::new(&sysroot) };
+        let mut found = match rocminfo {
+            Some(file) => probe.read_rocminfo(&text::read(file)?).with_context(|| {
                 format!("{} is not an output of rocminfo: it lists no agent and no known error", file.display())
             })?,
             None if wanted == Wanted::NoGpus => Discovery::default(),
             None => probe.run(),
         };
         if wanted == Wanted::Everything {
-            add_load(&sysroot, &mut found, cli.timeout);
+            add_load(&sysroot, &mut found, timeout);
         }
+        (node.has_unlisted_gpus, node.masks_cancel) = (found.has_unlisted_gpus(), found.masks_cancel());
+        stage.emit(&node);
         stage.emit_all(&found.gpus);
-        found.findings.into_iter().for_each(|finding| stage.report(finding));
+        for finding in found.findings {
+            stage.report(finding);
+        }
         Ok(Self { sysroot, node, rocm, gpus: found.gpus })
     }
 
@@ -89,7 +95,7 @@ pub fn spelled(path: impl AsRef<Path>) -> String {
 
 fn find_install(stage: &Stage, sysroot: &Sysroot) -> Option<RocmInstall> {
     RocmInstall::find(sysroot).unwrap_or_else(|error| {
-        stage.fail(Status::BAD_INPUT, Finding::error("rocm-path-wrong", format!("{error:#}")));
+        stage.report(codes::ROCM_PATH_WRONG.finding(format!("{error:#}")));
         None
     })
 }
@@ -108,6 +114,7 @@ fn describe(sysroot: &Sysroot, rocm: Option<&RocmInstall>) -> Node {
         rocm_version_text: rocm.and_then(|rocm| rocm.version_text.clone()),
         rocm_source: rocm.map(|rocm| rocm.source.to_owned()),
         llvm_lib_dirs: rocm.iter().flat_map(|rocm| &rocm.llvm_lib_dirs).map(spelled).collect(),
+        ..Node::default()
     }
 }
 
@@ -134,9 +141,9 @@ fn add_load(sysroot: &Sysroot, found: &mut Discovery, limit: Duration) {
     };
     match threads::within(limit, read_all) {
         Some(gpus) => found.gpus = gpus,
-        None => found.findings.push(Finding::warning(
-            "device-hung",
-            format!("a GPU did not tell its load within {} s; look for amdgpu errors in dmesg", limit.as_secs_f64()),
-        )),
+        None => found.findings.push(codes::DEVICE_HUNG.finding(format!(
+            "a GPU did not tell its load within {} s; look for amdgpu errors in dmesg",
+            limit.as_secs_f64()
+        ))),
     }
 }

@@ -6,8 +6,10 @@ use std::{env, thread};
 
 use anyhow::{Context, Result, ensure};
 use lib_common::Stage;
+use lib_common::codes;
 use lib_common::process::{capture, is_executable, which};
-use lib_common::records::{Finding, Program};
+use lib_common::records::Program;
+use lib_common::text;
 
 use crate::machine::{Machine, spelled};
 
@@ -56,7 +58,7 @@ pub fn find(stage: &Stage, machine: &Machine, wanted: &Wanted, limit: Duration) 
             Some(scope.spawn(move || version_of(&path, limit)))
         };
         let probes: Vec<_> = wanted.0.iter().zip(&paths).map(start).collect();
-        let warn = |error: &anyhow::Error| stage.report(Finding::warning("tool-version-unknown", format!("{error:#}")));
+        let warn = |error: &anyhow::Error| stage.report(codes::TOOL_VERSION_UNKNOWN.finding(format!("{error:#}")));
         (wanted.0.iter().zip(&paths).zip(probes))
             .map(|(((name, _), path), probe)| Program {
                 name: (*name).to_owned(),
@@ -93,7 +95,7 @@ pub fn locate(machine: &Machine, name: &str) -> Option<PathBuf> {
 fn version_of(program: &Path, limit: Duration) -> Result<String> {
     let name = format!("{} --version", program.display());
     let output = capture(&name, &duct::cmd!(program, "--version").env("LC_ALL", "C"), limit)?;
-    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    let text = text::from_bytes(&[output.stdout, output.stderr].concat()).into_owned();
     let said = text.trim().lines().next().unwrap_or_default();
     ensure!(output.status.success(), "{name} failed ({}) and said {said:?}", output.status);
     version_in(&text).with_context(|| format!("{name} gave no version; it said {said:?}"))

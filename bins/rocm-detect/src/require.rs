@@ -3,10 +3,11 @@
 use std::cmp::Ordering;
 use std::str::FromStr;
 
+use lib_common::Stage;
+use lib_common::codes;
 use lib_common::gpus::known_families;
-use lib_common::records::{Finding, Gpu, Program};
+use lib_common::records::{Gpu, Program};
 use lib_common::text::{counted, nearest};
-use lib_common::{Stage, Status};
 
 use crate::field::unknown;
 use crate::machine::{Machine, unique};
@@ -169,7 +170,7 @@ impl Requirement {
                 let message = format!(
                     "{text} does not hold for {others}; hide what tests must not use with ROCR_VISIBLE_DEVICES"
                 );
-                stage.report(Finding::warning("requirement-partly-met", message));
+                stage.report(codes::REQUIREMENT_PARTLY_MET.finding(message));
             }
             others.len() < visible.len()
         };
@@ -202,7 +203,7 @@ impl Requirement {
         };
         if !met {
             let message = format!("{} is required, but found {found}", self.text);
-            stage.fail(Status::CHECK_FAILED, Finding::error("requirement-not-met", message));
+            stage.report(codes::REQUIREMENT_NOT_MET.finding(message));
         }
     }
 }

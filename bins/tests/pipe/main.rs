@@ -2,5 +2,8 @@
 
 mod config;
 mod demo;
+mod facts;
+mod findings;
 mod format_1;
+mod newer;
 mod stream;

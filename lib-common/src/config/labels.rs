@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use clap::ValueEnum;
 use serde::Deserialize;
 
 use super::Texts;
+use crate::codes::Code;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -19,7 +21,7 @@ pub struct LabelsConfig {
 }
 
 /// A rule's name is the code of its findings, which are reported in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum LabelRule {
     Unlabelled,
@@ -40,7 +42,13 @@ pub enum LabelRule {
     NoTimeout,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+impl LabelRule {
+    pub fn code(self) -> Code {
+        self.to_possible_value().and_then(|value| Code::named(value.get_name())).expect("every rule has a code")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum RuleLevel {
     Error,

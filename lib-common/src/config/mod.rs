@@ -2,6 +2,7 @@
 
 mod coverage;
 mod detect;
+mod findings;
 mod gates;
 mod labels;
 mod report;
@@ -18,6 +19,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::coverage::{CoverageConfig, SuiteCoverageConfig};
 pub use self::detect::DetectConfig;
+pub use self::findings::FindingsConfig;
 pub use self::gates::{GateLimits, Percent};
 pub use self::labels::{LabelRule, LabelsConfig, RuleLevel};
 pub use self::report::ReportConfig;
@@ -27,7 +29,6 @@ pub use self::texts::Texts;
 use crate::text;
 
 const DEFAULT_FILE: &str = "rocm-ci.toml";
-const MAX_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -42,6 +43,7 @@ pub struct Config {
     pub affected: AffectedConfig,
     pub coverage: CoverageConfig,
     pub report: ReportConfig,
+    pub findings: FindingsConfig,
     /// The file that was read, if any.
     #[serde(skip)]
     pub file: Option<PathBuf>,
@@ -69,7 +71,7 @@ impl Config {
 }
 
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    parse_toml(&path.display().to_string(), &text::read_string(path, MAX_BYTES)?)
+    parse_toml(&path.display().to_string(), &text::read_string(path, text::MAX_SETTINGS_BYTES)?)
 }
 
 /// Errors name the line and, for an unknown key or word, the nearest known one.

@@ -14,7 +14,7 @@ pub struct Listing {
     pub tests: Vec<ListedTest>,
 }
 
-/// Bytes that are not UTF-8 have become U+FFFD in every text here.
+/// Every text here has been through [`crate::text::from_bytes`].
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ListedTest {
     /// ctest's number for it, from 1, as `-I` takes it. Unlike the name, it is unique.

@@ -1,5 +1,6 @@
 //! What CTest knows about a build tree, and how its tests fall into suites and exclusions.
 
+mod cache;
 mod exclusions;
 mod listing;
 mod pattern;
@@ -7,6 +8,7 @@ mod program;
 mod suites;
 mod tree;
 
+pub use cache::CmakeCache;
 pub use exclusions::{Exclusion, Exclusions, Subject, families_of};
 pub use listing::{ListedTest, Listing, Place, Property, Resource};
 pub use pattern::Pattern;

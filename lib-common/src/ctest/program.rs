@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::{BuildTree, Listing};
+use crate::text;
 use crate::{files, process};
 
 const PROGRAM_VARIABLE: &str = "ROCM_CI_CTEST";
@@ -43,7 +44,7 @@ impl Ctest {
     /// Every test of the tree, in ctest's order. There may be none.
     pub fn list(&self, tree: &BuildTree) -> Result<Listing> {
         let output = self.show(tree, vec!["--show-only=json-v1".into()])?;
-        Listing::parse(&String::from_utf8_lossy(&output)).with_context(|| {
+        Listing::parse(&text::from_bytes(&output)).with_context(|| {
             format!("cannot read the listing of {} by {}", tree.dir().display(), self.program.display())
         })
     }
@@ -67,7 +68,7 @@ impl Ctest {
         }
         let command = duct::cmd(&self.program, arguments).dir(scratch.path());
         let output = process::capture("ctest", &command, TIME_LIMIT)?;
-        let complaint = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
+        let complaint = text::from_bytes(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
         // Some releases report an error in an included file, list the other tests and exit 0.
         let has_failed = !output.status.success() || complaint.lines().any(|line| line.starts_with("CMake Error"));
         ensure!(

@@ -1,21 +1,18 @@
 //! A folder that CTest can run in, and the CMake cache that belongs to it.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::text;
+use super::CmakeCache;
 
 const TEST_FILES: [&str; 2] = ["CTestTestfile.cmake", "DartTestfile.txt"];
-const CACHE_FILE: &str = "CMakeCache.txt";
-const MAX_CACHE_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Debug)]
 pub struct BuildTree {
     dir: PathBuf,
     config: Option<String>,
-    cache: BTreeMap<String, String>,
+    cache: CmakeCache,
 }
 
 impl BuildTree {
@@ -54,7 +51,7 @@ impl BuildTree {
 
     /// An entry of CMakeCache.txt, unless it is empty. An installed test tree has no cache.
     pub fn cache_value(&self, name: &str) -> Option<&str> {
-        self.cache.get(name).map(String::as_str).filter(|value| !value.is_empty())
+        self.cache.get(name)
     }
 
     pub fn source_dir(&self) -> Option<&Path> {
@@ -82,7 +79,7 @@ fn cure_for_no_test_file(dir: &Path) -> String {
     let below = children.filter(|child| has_test_file(&child.path())).map(|child| child.file_name()).min();
     match below {
         Some(name) => format!("did you mean its folder `{}`?", name.display()),
-        None if dir.join(CACHE_FILE).is_file() => {
+        None if dir.join(CmakeCache::FILE).is_file() => {
             "configure it with testing on, so that the top CMakeLists.txt calls enable_testing()".to_owned()
         }
         None => "name the folder that `cmake -B` made".to_owned(),
@@ -90,21 +87,8 @@ fn cure_for_no_test_file(dir: &Path) -> String {
 }
 
 /// A subfolder of a build has its cache further up.
-fn read_cache(dir: &Path) -> Result<BTreeMap<String, String>> {
+fn read_cache(dir: &Path) -> Result<CmakeCache> {
     let levels = if dir.join("CMakeFiles").is_dir() { usize::MAX } else { 1 };
-    match dir.ancestors().take(levels).map(|folder| folder.join(CACHE_FILE)).find(|path| path.is_file()) {
-        Some(path) => Ok(text::read_string(&path, MAX_CACHE_BYTES)?.lines().filter_map(cache_entry).collect()),
-        None => Ok(BTreeMap::new()),
-    }
-}
-
-/// `NAME:TYPE=VALUE`. CMake puts a value that ends in a blank in single quotes.
-fn cache_entry(line: &str) -> Option<(String, String)> {
-    if line.starts_with(['#', '/']) {
-        return None;
-    }
-    let (key, value) = line.split_once('=')?;
-    let name = key.rsplit_once(':').map_or(key, |(name, _type)| name);
-    let unquoted = value.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
-    Some((name.trim_matches('"').to_owned(), unquoted.unwrap_or(value).to_owned()))
+    let top = dir.ancestors().take(levels).find(|parent| parent.join(CmakeCache::FILE).is_file());
+    top.map_or_else(|| Ok(CmakeCache::default()), CmakeCache::read)
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::MAX_DIFF_BYTES;
 use crate::process;
+use crate::text;
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 
@@ -103,14 +104,14 @@ fn is_path_so_far(text: &str) -> bool {
 }
 
 fn git_line(folder: &Path, arguments: &[&str]) -> Result<String> {
-    Ok(String::from_utf8_lossy(&git(folder, arguments)?).trim().to_owned())
+    Ok(text::from_bytes(&git(folder, arguments)?).trim().to_owned())
 }
 
 fn git(folder: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
     let command = duct::cmd("git", arguments).dir(folder).env("GIT_OPTIONAL_LOCKS", "0");
     let output = process::capture("git", &command, TIME_LIMIT)?;
     if !output.status.success() {
-        let said = String::from_utf8_lossy(&output.stderr);
+        let said = text::from_bytes(&output.stderr);
         bail!("`git {}` failed in {}: {}", process::quoted(arguments), folder.display(), said.trim());
     }
     Ok(output.stdout)

@@ -16,6 +16,12 @@ use crate::text;
 
 const MAX_DIFF_BYTES: u64 = 512 << 20;
 
+/// The text of a diff, or of a file to compare with one. Unlike [`text::from_bytes`] it marks each byte that is
+/// not UTF-8 with U+FFFD, or a line whose encoding changed would look unchanged.
+pub fn comparable_text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    String::from_utf8_lossy(bytes)
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Diff {
     pub files: Vec<FileDiff>,

@@ -17,7 +17,7 @@ const MAX_LINE: u32 = 1 << 30;
 const ONE_DIFF: &str = "give one diff between two versions, as `git diff BASE...HEAD` writes";
 
 pub(super) fn files(name: &str, bytes: &[u8]) -> Result<Vec<FileDiff>> {
-    let mut text = String::from_utf8_lossy(bytes);
+    let mut text = super::comparable_text(bytes);
     if !text.contains('\n') {
         text = text.replace('\r', "\n").into();
     }

@@ -19,7 +19,7 @@ pub(super) fn unquoted(text: &str) -> String {
             Some(letter) => b"abtnvfr".iter().position(|known| *known == letter).map_or(letter, |at| 7 + at as u8),
         });
     }
-    String::from_utf8_lossy(&path).into_owned()
+    text::from_bytes(&path).into_owned()
 }
 
 /// The one path that both sides name, each perhaps under a folder of its own such as `a/` and `b/`.
@@ -114,7 +114,7 @@ pub(super) fn likely_prefix(diff: &Diff, project: Project) -> String {
 fn shows(path: &Path, change: &FileDiff) -> bool {
     let content = path.is_file().then(|| text::read_bytes(path, MAX_DIFF_BYTES).ok()).flatten();
     content.is_some_and(|content| {
-        let content = String::from_utf8_lossy(&content);
+        let content = super::comparable_text(&content);
         let lines: Vec<&str> = content.lines().collect();
         change.hunks.iter().all(|hunk| {
             let expected = hunk.lines.iter().filter_map(|line| line.strip_prefix([' ', '+']));

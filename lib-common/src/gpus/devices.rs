@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use nix::libc::{EACCES, ENOENT, EPERM};
 
 use super::{Discovery, Probe, Sysroot};
+use crate::codes::{self, Code};
 use crate::text::counted;
 use crate::threads::within;
 
@@ -28,7 +29,8 @@ pub(super) fn usable(probe: &Probe, candidates: &[usize], found: &mut Discovery)
     };
     let Some((kfd, render_nodes)) = within(probe.time_limit, open_all) else {
         let seconds = probe.time_limit.as_secs_f64();
-        found.warn("device-hung", format!("{KFD} or a render node did not open within {seconds} s; {DRIVER_CURE}"));
+        found
+            .warn(codes::DEVICE_HUNG, format!("{KFD} or a render node did not open within {seconds} s; {DRIVER_CURE}"));
         return Vec::new();
     };
 
@@ -40,7 +42,7 @@ pub(super) fn usable(probe: &Probe, candidates: &[usize], found: &mut Discovery)
                 let message = format!(
                     "the driver gives a GPU the render minor {minor}, so the runtime finds no GPU at all; {DRIVER_CURE}"
                 );
-                fatal.get_or_insert(("device-error", message));
+                fatal.get_or_insert((codes::DEVICE_ERROR, message));
             }
             Err(error) if is_absent(&error) => absent.push(format!("--device {}", render_node(minor).display())),
             Err(error) => drop(fatal.get_or_insert_with(|| refusal(probe.sysroot, &render_node(minor), &error))),
@@ -51,14 +53,14 @@ pub(super) fn usable(probe: &Probe, candidates: &[usize], found: &mut Discovery)
         Ok(()) => {
             let (count, options) = (counted(absent.len(), "GPU"), absent.join(" "));
             let message = format!("no render node can be opened for {count}; start the container with {options}");
-            found.warn("render-node-missing", message);
+            found.warn(codes::RENDER_NODE_MISSING, message);
         }
         Err(error) if is_absent(&error) => {
             let cure = if absent.is_empty() { "" } else { " --device /dev/dri" };
             let message = format!(
                 "{KFD} is missing or denied, so no GPU is usable; start the container with --device {KFD}{cure}"
             );
-            fatal = Some(("kfd-missing", message));
+            fatal = Some((codes::KFD_MISSING, message));
         }
         Err(error) => fatal = Some(refusal(probe.sysroot, Path::new(KFD), &error)),
     }
@@ -78,10 +80,10 @@ fn is_absent(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(ENOENT | EPERM))
 }
 
-fn refusal(sysroot: &Sysroot, device: &Path, error: &io::Error) -> (&'static str, String) {
+fn refusal(sysroot: &Sysroot, device: &Path, error: &io::Error) -> (Code, String) {
     let cause = format!("cannot open {}: {error}, so the runtime finds no GPU at all", device.display());
     if error.raw_os_error() != Some(EACCES) {
-        return ("device-error", format!("{cause}; {DRIVER_CURE}"));
+        return (codes::DEVICE_ERROR, format!("{cause}; {DRIVER_CURE}"));
     }
     let id = sysroot.locate(device).metadata().ok().map(|metadata| metadata.gid().to_string());
     // Not getgrgid: a static binary cannot load the machine's name services.
@@ -92,5 +94,5 @@ fn refusal(sysroot: &Sysroot, device: &Path, error: &io::Error) -> (&'static str
         "join its group (sudo usermod -aG {name} $USER, then log in again), or start the container with --group-add {}",
         id.as_deref().unwrap_or(name)
     );
-    ("device-permission", format!("{cause}; {cure}"))
+    (codes::DEVICE_PERMISSION, format!("{cause}; {cure}"))
 }

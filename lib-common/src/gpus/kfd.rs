@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use nix::libc::EPERM;
 
 use super::{AMD, Discovery, Probe, Sysroot, card_and_partition, devices, overrides};
+use crate::codes::{self, Code};
 use crate::records::{Finding, Gpu};
 use crate::text::counted;
 
@@ -21,7 +22,7 @@ pub(super) fn read(probe: &Probe, found: &mut Discovery) -> bool {
         Err(error) => {
             if error.kind() != ErrorKind::NotFound {
                 let message = format!("cannot list the GPUs: {error}; give this process read access to /sys");
-                found.findings.push(Finding::warning("topology-unreadable", message).in_file(sysroot.locate(NODES)));
+                found.findings.push(codes::TOPOLOGY_UNREADABLE.finding(message).in_file(sysroot.locate(NODES)));
             }
             return false;
         }
@@ -35,8 +36,7 @@ pub(super) fn read(probe: &Probe, found: &mut Discovery) -> bool {
             Gpu { vendor: AMD.to_owned(), source: Some("kfd".to_owned()), kfd_node: Some(number), ..Gpu::default() };
         let folder = format!("{NODES}/{number}");
         let file = format!("{folder}/properties");
-        let mut warn =
-            |code, message| found.findings.push(Finding::warning(code, message).in_file(sysroot.locate(&file)));
+        let mut warn = |code: Code, message| found.findings.push(code.finding(message).in_file(sysroot.locate(&file)));
         let gpu_id = sysroot.read(format!("{folder}/gpu_id"));
         let is_denied =
             |read: &io::Result<String>| read.as_ref().is_err_and(|error| error.raw_os_error() == Some(EPERM));
@@ -48,7 +48,7 @@ pub(super) fn read(probe: &Probe, found: &mut Discovery) -> bool {
             runtime_starts = false;
             let message =
                 "permission denied, so the runtime finds no GPU at all; give this process read access to /sys";
-            warn("topology-unreadable", message.to_owned());
+            warn(codes::TOPOLOGY_UNREADABLE, message.to_owned());
         } else {
             match properties.map_err(|error| error.to_string()).and_then(|text| describe(&text, &mut gpu)) {
                 Ok(false) => {
@@ -58,7 +58,7 @@ pub(super) fn read(probe: &Probe, found: &mut Discovery) -> bool {
                 Ok(true) => sound.push(found.gpus.len()),
                 Err(cause) => {
                     let cure = "if it stays so, look for amdgpu errors in dmesg";
-                    warn("topology-garbled", format!("{cause}, so node {number} is left out; {cure}"));
+                    warn(codes::TOPOLOGY_GARBLED, format!("{cause}, so node {number} is left out; {cure}"));
                     if gpu.gpu_id == Some(0) {
                         cpu_nodes.push(number);
                         continue;
@@ -79,10 +79,10 @@ pub(super) fn read(probe: &Probe, found: &mut Discovery) -> bool {
             counted(denied.len(), "GPU"),
             denied.join(", ")
         );
-        found.warn("gpu-denied", message);
+        found.warn(codes::GPU_DENIED, message);
     }
     if sound.iter().any(|position| found.gpus[*position].gfx.is_none()) {
-        found.warn("gfx-unknown", "this kernel does not give a GPU's architecture; update the amdgpu driver");
+        found.warn(codes::GFX_UNKNOWN, "this kernel does not give a GPU's architecture; update the amdgpu driver");
     }
     let mut usable = devices::usable(probe, &sound, found);
     if !overrides::apply(probe, &cpu_nodes, &usable, found) || !runtime_starts {
@@ -161,7 +161,7 @@ fn vram_bytes(sysroot: &Sysroot, node: &str, findings: &mut Vec<Finding>) -> Opt
             Err(cause) => cause,
         };
         let message = format!("{cause}, so this GPU's memory size is unknown");
-        findings.push(Finding::warning("topology-garbled", message).in_file(sysroot.locate(file)));
+        findings.push(codes::TOPOLOGY_GARBLED.finding(message).in_file(sysroot.locate(file)));
         return None;
     }
     total

@@ -2,6 +2,7 @@
 //! two parsers differ in nearly every detail.
 
 use super::{Discovery, Probe, overrides};
+use crate::codes;
 
 pub const ROCR_MASK: &str = "ROCR_VISIBLE_DEVICES";
 pub const HIP_MASK: &str = "HIP_VISIBLE_DEVICES";
@@ -24,11 +25,11 @@ impl Picked<'_> {
         let cure = format!("list distinct numbers from 0 to {}, or UUIDs, with only commas between", among - 1);
         match self.stopped_at {
             _ if self.gpus.is_empty() => {
-                found.warn("mask-hides-all", format!("{name}={value:?} hides every GPU; unset it, or {cure}"));
+                found.warn(codes::MASK_HIDES_ALL, format!("{name}={value:?} hides every GPU; unset it, or {cure}"));
             }
             Some(entry) => {
                 let message = format!("{name}={value:?} is ignored from {entry:?} on; {cure}");
-                found.warn("mask-cut-short", message);
+                found.warn(codes::MASK_CUT_SHORT, message);
             }
             None => {}
         }
@@ -46,7 +47,7 @@ pub(super) fn apply_amd(probe: &Probe, found: &mut Discovery) {
     if let Some(value) = rocr {
         let Some(picked) = rocr_list(value, &uuids(found, &usable)) else {
             let message = format!("{ROCR_MASK}={value:?} has an empty entry, on which the runtime fails; remove it");
-            return found.warn("mask-invalid", message);
+            return found.warn(codes::MASK_INVALID, message);
         };
         picked.report(ROCR_MASK, value, usable.len(), found);
         visible = picked.gpus.iter().map(|pick| usable[*pick]).collect();
@@ -56,7 +57,7 @@ pub(super) fn apply_amd(probe: &Probe, found: &mut Discovery) {
         let (variable, gfx) = (overrides::VARIABLE, dropped.gfx.as_deref().unwrap_or_default());
         let message =
             format!("{variable} names {gfx}, which does not exist, so the runtime drops the GPU; correct or unset it");
-        found.warn("gfx-override-unknown", message);
+        found.warn(codes::GFX_OVERRIDE_UNKNOWN, message);
         visible.retain(|position| !overrides::names_no_architecture(&found.gpus[*position]));
     }
 
@@ -73,7 +74,7 @@ pub(super) fn apply_amd(probe: &Probe, found: &mut Discovery) {
                     crate::text::counted(visible.len(), "GPU"),
                     renumbered.join(",")
                 );
-                found.warn("masks-cancel", message);
+                found.warn(codes::MASKS_CANCEL, message);
             }
             None => picked.report(name, value, visible.len(), found),
         }

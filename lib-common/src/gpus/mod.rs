@@ -18,6 +18,7 @@ pub use self::families::known_families;
 pub use self::install::{RocmInstall, Version};
 pub use self::masks::{CUDA_MASK, HIP_MASK, MASKS, OPENCL_MASK, ROCR_MASK};
 pub use self::sysroot::{SAVED_ERRORS, SAVED_VARIABLES, Seen, Sysroot, SysrootArgs};
+use crate::codes::{self, Code};
 use crate::records::{Finding, Gpu};
 
 const AMD: &str = "amd";
@@ -25,7 +26,17 @@ pub const NVIDIA: &str = "nvidia";
 
 const PLATFORM: &str = "HIP_PLATFORM";
 
-/// The GPUs in the runtime's order, AMD's first. The findings are warnings: each names a cure.
+pub(crate) const SIGNS_OF_GPUS: [Code; 7] = [
+    codes::GPU_WITHOUT_DRIVER,
+    codes::DEVICE_PERMISSION,
+    codes::DEVICE_ERROR,
+    codes::DEVICE_HUNG,
+    codes::NVIDIA_SMI_FAILED,
+    codes::TOPOLOGY_UNREADABLE,
+    codes::TOPOLOGY_GARBLED,
+];
+
+/// The GPUs in the runtime's order, AMD's first. The findings are warnings: each names a fix.
 #[derive(Clone, Debug, Default)]
 pub struct Discovery {
     pub gpus: Vec<Gpu>,
@@ -33,8 +44,17 @@ pub struct Discovery {
 }
 
 impl Discovery {
-    fn warn(&mut self, code: &str, message: impl Into<String>) {
-        self.findings.push(Finding::warning(code, message));
+    fn warn(&mut self, code: Code, message: impl Into<String>) {
+        self.findings.push(code.finding(message));
+    }
+
+    /// Whether the node shows signs of GPUs that could not even be listed.
+    pub fn has_unlisted_gpus(&self) -> bool {
+        self.findings.iter().any(|finding| SIGNS_OF_GPUS.iter().any(|code| finding.is(*code)))
+    }
+
+    pub fn masks_cancel(&self) -> bool {
+        self.findings.iter().any(|finding| finding.is(codes::MASKS_CANCEL))
     }
 }
 
@@ -117,8 +137,7 @@ impl<'a> Probe<'a> {
             other.gpus.iter_mut().for_each(|gpu| gpu.hip_index = None);
             other.findings.clear();
             if self.variable(PLATFORM).is_none() {
-                other.warn(
-                    "mixed-vendors",
+                other.warn(codes::MIXED_VENDORS,
                     "this node has AMD and NVIDIA GPUs, and AMD's are used; set HIP_PLATFORM to amd or nvidia to choose",
                 );
             }

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::{Discovery, NVIDIA, Probe, families, masks};
+use crate::codes;
 use crate::process::{capture, which};
 use crate::records::Gpu;
+use crate::text;
 
 const NAME: &str = "nvidia-smi";
 const FIELDS: &str = "index,name,uuid,pci.bus_id,memory.total,memory.used,utilization.gpu,driver_version,compute_mode";
@@ -19,14 +21,14 @@ pub(super) fn ask(probe: &Probe) -> Discovery {
         let query = |more: &str| -> Result<String> {
             let command = duct::cmd!(&program, format!("--query-gpu={FIELDS}{more}"), "--format=csv");
             let output = capture(NAME, &command, probe.time_limit)?;
-            Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
+            Ok(text::from_bytes(&[output.stdout, output.stderr].concat()).into_owned())
         };
         Some(query(NEWER_FIELDS).and_then(|text| if text.contains("not a valid field") { query("") } else { Ok(text) }))
     };
     let mut found = Discovery::default();
     match probe.sysroot.output_of(NAME, run) {
         Some(Ok(text)) => parse(&text, &mut found),
-        Some(Err(error)) => found.warn("nvidia-smi-failed", format!("{error:#}; look for NVRM errors in dmesg")),
+        Some(Err(error)) => found.warn(codes::NVIDIA_SMI_FAILED, format!("{error:#}; look for NVRM errors in dmesg")),
         None => {}
     }
     apply_mask(probe, &mut found);
@@ -53,7 +55,7 @@ fn parse(text: &str, found: &mut Discovery) {
     }
     if let Some(said) = complaint.or(titles.is_empty().then_some("")).filter(|said| *said != "No devices were found") {
         let cure = "check the NVIDIA driver, or start the container with --gpus all";
-        found.warn("nvidia-smi-failed", format!("{NAME} says {said:?}; {cure}"));
+        found.warn(codes::NVIDIA_SMI_FAILED, format!("{NAME} says {said:?}; {cure}"));
     }
 }
 
@@ -70,10 +72,13 @@ fn add(row: &BTreeMap<&str, &str>, found: &mut Discovery) {
     let prohibited = text("compute_mode") == Some("Prohibited");
     if prohibited {
         let cure = format!("as root, run nvidia-smi --id={uuid} --compute-mode=DEFAULT");
-        found.warn("gpu-denied", format!("{uuid} is in the compute mode Prohibited; {cure}"));
+        found.warn(codes::GPU_DENIED, format!("{uuid} is in the compute mode Prohibited; {cure}"));
     }
     if text("mig.mode.current") == Some("Enabled") {
-        found.warn("mig-enabled", format!("{uuid} is split by MIG and counts as one GPU; a program gets one instance"));
+        found.warn(
+            codes::MIG_ENABLED,
+            format!("{uuid} is split by MIG and counts as one GPU; a program gets one instance"),
+        );
     }
     found.gpus.push(Gpu {
         index: (!prohibited).then_some(found.gpus.iter().filter(|gpu| gpu.index.is_some()).count() as u32),
@@ -99,13 +104,13 @@ pub(super) fn apply_mask(probe: &Probe, found: &mut Discovery) {
         let name = masks::CUDA_MASK;
         if value.starts_with("MIG-") {
             return found.warn(
-                "mask-invalid",
+                codes::MASK_INVALID,
                 format!("{name} names a MIG instance, which is not supported; name a whole GPU"),
             );
         }
         let uuids: Vec<String> = found.gpus.iter().map(|gpu| gpu.uuid.clone().unwrap_or_default()).collect();
         let Some(picked) = masks::cuda_list(value, &uuids) else {
-            return found.warn("mask-invalid", format!("{name}={value:?} names a GPU twice, on which CUDA fails"));
+            return found.warn(codes::MASK_INVALID, format!("{name}={value:?} names a GPU twice, on which CUDA fails"));
         };
         picked.report(name, value, uuids.len(), found);
         visible = picked.gpus;

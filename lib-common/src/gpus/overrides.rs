@@ -1,6 +1,7 @@
 //! `HSA_OVERRIDE_GFX_VERSION`, which makes the runtime take a GPU for another architecture.
 
 use super::{Discovery, Probe, families};
+use crate::codes;
 use crate::records::Gpu;
 
 pub(super) const VARIABLE: &str = "HSA_OVERRIDE_GFX_VERSION";
@@ -33,7 +34,7 @@ pub(super) fn apply(probe: &Probe, cpu_nodes: &[u32], usable: &[usize], found: &
                 "{name}={value:?} is malformed, so the runtime finds no GPU at all; \
                  unset it, or give three decimal numbers, such as 9.0.10 for gfx90a"
             );
-            found.warn("gfx-override-invalid", message);
+            found.warn(codes::GFX_OVERRIDE_INVALID, message);
             return false;
         };
         let gfx = Some(gfx_name(version));

@@ -2,6 +2,7 @@
 
 use super::devices::DRIVER_CURE;
 use super::{Discovery, Sysroot};
+use crate::codes;
 use crate::text::counted;
 
 const DEVICES: &str = "/sys/bus/pci/devices";
@@ -22,6 +23,6 @@ pub(super) fn report_cards(sysroot: &Sysroot, found: &mut Discovery) {
             counted(cards.len(), "AMD GPU"),
             cards.join(", ")
         );
-        found.warn("gpu-without-driver", message);
+        found.warn(codes::GPU_WITHOUT_DRIVER, message);
     }
 }

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use super::devices::DRIVER_CURE;
 use super::{AMD, Discovery, Probe, RocmInstall, card_and_partition, masks};
+use crate::codes;
 use crate::process::{capture, is_executable, which};
 use crate::records::{Finding, Gpu};
+use crate::text;
 
 const NAME: &str = "rocminfo";
 
@@ -18,7 +20,7 @@ pub(super) fn ask(probe: &Probe, found: &mut Discovery) {
         let program = which(NAME).or(installed.filter(|program| is_executable(program)))?;
         // Without its mask it lists every usable GPU, which `index` counts.
         let output = capture(NAME, &duct::cmd!(program).env_remove(masks::ROCR_MASK), probe.time_limit);
-        Some(output.map(|output| String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()))
+        Some(output.map(|output| text::from_bytes(&[output.stdout, output.stderr].concat()).into_owned()))
     };
     let cause = match probe.sysroot.output_of(NAME, run) {
         None => return,
@@ -31,7 +33,7 @@ pub(super) fn ask(probe: &Probe, found: &mut Discovery) {
             None => format!("{NAME} listed no agent and said {:?}; repair the ROCm install", first_line(&text)),
         },
     };
-    found.warn("rocminfo-failed", cause);
+    found.warn(codes::ROCMINFO_FAILED, cause);
 }
 
 fn first_line(text: &str) -> String {
@@ -57,7 +59,8 @@ pub(super) fn parse(text: &str) -> Option<Discovery> {
     let is_gpu = |agent: &&Agent| agent.get("device type").is_some_and(|kind| kind.eq_ignore_ascii_case("GPU"));
     found.gpus = (0..).zip(agents.iter().filter(is_gpu)).map(|(index, agent)| describe(index, agent)).collect();
     if !text.contains("*** Done ***") && found.findings.is_empty() {
-        found.warn("rocminfo-failed", "rocminfo's report is cut off before `*** Done ***`, so GPUs may be missing");
+        found
+            .warn(codes::ROCMINFO_FAILED, "rocminfo's report is cut off before `*** Done ***`, so GPUs may be missing");
     }
     Some(found)
 }
@@ -90,21 +93,21 @@ fn describe(index: u32, agent: &Agent) -> Gpu {
 fn complaint(text: &str) -> Option<Finding> {
     let line = |part: &str| text.lines().map(str::trim).find(|line| line.contains(part));
     let (code, said, cure) = if let Some(said) = line("module is NOT loaded") {
-        ("driver-not-loaded", said, "if this node has an AMD GPU, run sudo modprobe amdgpu")
+        (codes::DRIVER_NOT_LOADED, said, "if this node has an AMD GPU, run sudo modprobe amdgpu")
     } else if let Some(said) = line("Unable to open /dev/kfd") {
         match said.rsplit(": ").next() {
             Some("Permission denied") => (
-                "device-permission",
+                codes::DEVICE_PERMISSION,
                 said,
                 "join the group that owns /dev/kfd (render or video), or start the container with --group-add",
             ),
             Some("No such file or directory" | "Operation not permitted") => {
-                ("kfd-missing", said, "start the container with --device /dev/kfd --device /dev/dri")
+                (codes::KFD_MISSING, said, "start the container with --device /dev/kfd --device /dev/dri")
             }
-            _ => ("device-error", said, DRIVER_CURE),
+            _ => (codes::DEVICE_ERROR, said, DRIVER_CURE),
         }
     } else {
-        ("rocminfo-failed", line("HSA_STATUS_ERROR")?.split(": ").next()?, DRIVER_CURE)
+        (codes::ROCMINFO_FAILED, line("HSA_STATUS_ERROR")?.split(": ").next()?, DRIVER_CURE)
     };
-    Some(Finding::warning(code, format!("rocminfo says {said:?}; {cure}")))
+    Some(code.finding(format!("rocminfo says {said:?}; {cure}")))
 }

@@ -22,8 +22,6 @@ pub const SAVED_ERRORS: &str = "/snapshot/errors.txt";
 /// Where a snapshot keeps the environment variables that mattered, each in a file of its name.
 pub const SAVED_VARIABLES: &str = "/snapshot/variables";
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
-
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct SysrootArgs {
@@ -102,12 +100,12 @@ impl Sysroot {
         let read = |located: &Path| {
             let mut bytes = Vec::with_capacity(1024);
             text::decoded(io::BufReader::new(without_waiting().open(located)?))?
-                .take(MAX_FILE_BYTES + 1)
+                .take(text::MAX_SETTINGS_BYTES + 1)
                 .read_to_end(&mut bytes)?;
-            if bytes.len() as u64 > MAX_FILE_BYTES {
+            if bytes.len() as u64 > text::MAX_SETTINGS_BYTES {
                 return Err(io::Error::from_raw_os_error(nix::libc::EFBIG));
             }
-            Ok(String::from_utf8_lossy(&bytes).into_owned())
+            Ok(text::from_bytes(&bytes).into_owned())
         };
         self.access(path.as_ref(), read, |text| Seen::File(text.clone().into_bytes()))
     }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Tally, Totals};
+use super::{Tally, Totals, newer};
 use crate::ranges::Ranges;
 use crate::text::counted;
 
@@ -22,7 +22,7 @@ pub enum PatchState {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PatchCoverage {
     pub lines: Tally,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "newer::read")]
     pub state: PatchState,
     /// The commit on the diff's old side, when git made the diff.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -157,6 +157,7 @@ pub struct Gate {
     /// Unrounded.
     #[serde(default)]
     pub value: Option<f64>,
+    #[serde(deserialize_with = "newer::read")]
     pub verdict: GateVerdict,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,

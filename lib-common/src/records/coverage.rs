@@ -84,6 +84,9 @@ pub struct CoverageOrigin {
     pub repository_prefix: Option<String>,
     /// Not every test ran, so the figures are lower bounds.
     pub partial: bool,
+    /// Threads lost counter updates, so a line that ran may count as not run.
+    #[serde(skip_serializing_if = "super::is_false")]
+    pub has_negative_counts: bool,
 }
 
 /// One instantiation of a function. Those that start on one line count as one function.

@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{GateVerdict, is_false, newer};
 use crate::Status;
+use crate::codes::Code;
 
 /// A tool's first record.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +28,32 @@ pub struct End {
     pub status: Status,
 }
 
+/// The job that a tool does in the pipe. Later stages go by this, not by the tool's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Role {
+    /// If it fails, no test may run on the node.
+    CheckNode,
+    /// Only the tests in its `test` records may run.
+    ListTests,
+    /// It fails by itself if no test ran.
+    RunTests,
+    /// It reads the raw coverage data, and checks that the shards are complete.
+    MergeCoverage,
+    Other,
+}
+
+/// A `begin` or an `end` record with its writer's role.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "{R}")]
+pub struct WithRole<R> {
+    #[serde(flatten)]
+    pub record: R,
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "newer::read")]
+    pub role: Option<Role>,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Severity {
@@ -37,10 +65,11 @@ pub enum Severity {
 /// Something that is wrong, or may be.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
+    #[serde(deserialize_with = "newer::read")]
     pub severity: Severity,
     /// Stable between releases, unlike the message.
     pub code: String,
-    /// The cause and the cure.
+    /// The cause and the fix.
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool: Option<String>,
@@ -50,6 +79,15 @@ pub struct Finding {
     pub file: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
+    /// The exit status that it caused; 0 for a warning.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<Status>,
+    /// It only repeats a `gate` record with this verdict.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "newer::read")]
+    pub gate: Option<GateVerdict>,
+    /// Its tool has written GitHub annotations for the findings of this code.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub annotated: bool,
 }
 
 impl Finding {
@@ -59,6 +97,16 @@ impl Finding {
 
     pub fn warning(code: &str, message: impl Into<String>) -> Self {
         Self { severity: Severity::Warning, ..Self::error(code, message) }
+    }
+
+    pub fn is(&self, code: Code) -> bool {
+        self.code == code.name
+    }
+
+    /// An error that causes this exit status, or a warning for status 0.
+    pub fn with_status(self, status: Status) -> Self {
+        let severity = if status == Status::OK { Severity::Warning } else { Severity::Error };
+        Self { severity, status: Some(status), ..self }
     }
 
     /// The message is shown without this field, so it should name the test too.

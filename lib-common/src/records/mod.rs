@@ -4,7 +4,9 @@
 
 mod comparison;
 mod coverage;
+pub(crate) mod format_1;
 mod frame;
+mod newer;
 mod node;
 mod reach;
 mod result;
@@ -19,10 +21,12 @@ pub use comparison::{
     Baseline, CoverageChange, Gate, GateVerdict, Hunk, PatchCoverage, PatchFile, PatchState, points_text,
 };
 pub use coverage::{Coverage, CoverageOrigin, CoverageTotal, Function, Tally, Totals};
-pub use frame::{Begin, End, Finding, Severity};
+pub use frame::{Begin, End, Finding, Role, Severity, WithRole};
 pub use node::{Gpu, Linkage, Node, Program, Project};
 pub use reach::{FamilyCoverage, LineGroup, TestIndex, TestMap};
-pub use result::{Attempt, CoverageData, GpuFault, Lease, LeaseState, Run, Shard, TestResult, TestStatus};
+pub use result::{
+    Attempt, CoverageData, GpuFault, Lease, LeaseState, Run, Shard, TestResult, TestStatus, percent_saved,
+};
 pub use test::Test;
 
 pub(crate) const FORMAT: u64 = 1;
@@ -32,12 +36,28 @@ pub const ALL_SUITE: &str = "all";
 
 pub trait Record: Serialize + DeserializeOwned + JsonSchema {
     const TYPE: &'static str;
+
+    /// Completes a record that an earlier or a later release wrote as `json`.
+    fn upgrade(&mut self, _json: &str) {}
+}
+
+impl Record for Begin {
+    const TYPE: &'static str = WithRole::<Self>::TYPE;
+}
+
+impl Record for End {
+    const TYPE: &'static str = WithRole::<Self>::TYPE;
 }
 
 macro_rules! records {
-    ($($record:ty = $name:literal,)*) => {
+    ($($record:ty = $name:literal $(=> |$it:ident, $json:pat_param| $upgrade:expr)?,)*) => {
         $(impl Record for $record {
             const TYPE: &'static str = $name;
+
+            $(fn upgrade(&mut self, $json: &str) {
+                let $it = self;
+                $upgrade
+            })?
         })*
 
         fn rules(generator: &mut SchemaGenerator) -> Vec<Value> {
@@ -50,9 +70,9 @@ macro_rules! records {
 }
 
 records! {
-    Begin = "begin",
-    End = "end",
-    Finding = "finding",
+    WithRole<Begin> = "begin" => |it, _| it.role = it.role.or(format_1::role_of(&it.record.tool)),
+    WithRole<End> = "end" => |it, _| it.role = it.role.or(format_1::role_of(&it.record.tool)),
+    Finding = "finding" => |it, _| format_1::upgrade_finding(it),
     Node = "node",
     Gpu = "gpu",
     Program = "program",
@@ -60,7 +80,10 @@ records! {
     Linkage = "linkage",
     Test = "test",
     Run = "run",
-    TestResult = "result",
+    TestResult = "result" => |it, json| {
+        format_1::upgrade_result(it);
+        newer::explain_status(it, json)
+    },
     CoverageData = "coverage-data",
     Lease = "lease",
     CoverageOrigin = "coverage-origin",
@@ -76,10 +99,20 @@ records! {
     FamilyCoverage = "family-coverage",
 }
 
-/// The JSON Schema of one line of the stream. Unknown types and fields are valid.
+fn is_false(flag: &bool) -> bool {
+    !flag
+}
+
+/// The JSON Schema of one line of the stream. Unknown types, fields and values of enumerations are valid.
 pub(crate) fn schema() -> Value {
     let mut generator = SchemaGenerator::default();
     let rules = rules(&mut generator);
+    let mut definitions = generator.take_definitions(true);
+    for definition in definitions.values_mut() {
+        if definition.get("enum").or(definition.get("oneOf")).is_some() {
+            *definition = json!({"anyOf": [definition.take(), {"type": "string", "description": "A later addition."}]});
+        }
+    }
     json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": format!("One record of a rocm-ci-tools stream, format {FORMAT}"),
@@ -87,6 +120,6 @@ pub(crate) fn schema() -> Value {
         "required": ["type"],
         "properties": {"type": {"type": "string"}},
         "allOf": rules,
-        "$defs": generator.take_definitions(true),
+        "$defs": definitions,
     })
 }

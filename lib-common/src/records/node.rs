@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::is_false;
+
 /// The machine and its ROCm install.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -20,6 +22,12 @@ pub struct Node {
     pub rocm_source: Option<String>,
     pub llvm_lib_dirs: Vec<String>,
     pub kernel: Option<String>,
+    /// It shows signs of GPUs that could not even be listed, so it is not a CPU node.
+    #[serde(skip_serializing_if = "is_false")]
+    pub has_unlisted_gpus: bool,
+    /// Two visibility masks hold the same numbers, and so hide GPUs that they were meant to show.
+    #[serde(skip_serializing_if = "is_false")]
+    pub masks_cancel: bool,
 }
 
 /// One GPU, or one partition of a card. It belongs to the `node` record before it.

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{is_false, newer};
+
 /// One run of gpu-run. The `result` and `coverage-data` records after it belong to it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -22,6 +24,14 @@ pub struct Run {
     pub partial: bool,
     /// The recorded time of the tests that were left out for that reason.
     pub seconds_saved: Option<f64>,
+    /// The recorded time of those tests and the chosen ones together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base_seconds: Option<f64>,
+}
+
+/// The percentage of the test time that a partial run saved, rounded down.
+pub fn percent_saved(seconds_saved: f64, base_seconds: f64) -> f64 {
+    if base_seconds > 0.0 { (100.0 * seconds_saved / base_seconds).floor() } else { 0.0 }
 }
 
 /// One part of a run that is split across nodes.
@@ -75,6 +85,7 @@ pub struct TestResult {
     pub name: String,
     #[serde(default)]
     pub suite: Option<String>,
+    #[serde(deserialize_with = "newer::read")]
     pub status: TestStatus,
     /// How often it was started.
     #[serde(default)]
@@ -97,6 +108,9 @@ pub struct TestResult {
     /// Why it failed, was left out or was chosen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// Why `--affected-by` chose it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chosen_because: Option<String>,
     /// The end of the output of a failed or flaky test, for readers who do not have the log.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub log_tail: Option<String>,
@@ -115,10 +129,10 @@ pub struct TestResult {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
     /// What the GPU runtime reported in the output of the last attempt.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "newer::read")]
     pub gpu_fault: Option<GpuFault>,
     /// Counters were being collected, and the test died before it could write its own.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "is_false")]
     pub counters_lost: bool,
 }
 
@@ -134,6 +148,7 @@ pub enum GpuFault {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Lease {
+    #[serde(deserialize_with = "newer::read")]
     pub state: LeaseState,
     /// The GPU's name in the lock folder: its PCI address and partition. Null for a waiter.
     pub name: Option<String>,
@@ -163,6 +178,7 @@ pub enum LeaseState {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Attempt {
+    #[serde(deserialize_with = "newer::read")]
     pub status: TestStatus,
     pub started: Option<f64>,
     pub seconds: f64,

@@ -1,5 +1,6 @@
 //! The JSON Lines stream: one record per line, between a `begin` and an `end` for each tool.
 
+mod facts;
 mod reader;
 pub(crate) mod waiting;
 
@@ -8,6 +9,7 @@ use std::io::{self, Write};
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 
+pub use facts::Facts;
 pub use reader::{Entry, MAX_RECORD_BYTES};
 pub(crate) use reader::{Fault, StreamReader};
 

@@ -7,13 +7,13 @@ use std::io::{BufRead, BufReader, Read};
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
+use crate::codes::{self, Code};
 use crate::records::{Begin, End, FORMAT, Finding, Record};
 use crate::{Status, text};
 
 pub const MAX_RECORD_BYTES: u64 = 256 << 20;
-
-const CUT_OFF: &str = "stream-cut-off";
 
 /// One line of a stream, known to be a JSON object with a `type`.
 #[derive(Clone, Debug)]
@@ -37,7 +37,17 @@ impl Entry {
     }
 
     pub fn parse<R: Record>(&self) -> Result<R> {
-        serde_json::from_str(&self.json).map_err(|error| anyhow!("bad `{}` record: {}", self.kind, cause(&error)))
+        let mut record: R = serde_json::from_str(&self.json)
+            .map_err(|error| anyhow!("bad `{}` record: {}", self.kind, cause(&error)))?;
+        record.upgrade(&self.json);
+        Ok(record)
+    }
+
+    /// Sets some fields and keeps the others, including those that this release does not know.
+    pub(crate) fn set_fields<const N: usize>(&mut self, changes: [(&str, Value); N]) {
+        let mut fields: Map<String, Value> = serde_json::from_str(&self.json).unwrap_or_default();
+        fields.extend(changes.map(|(name, value)| (name.to_owned(), value)));
+        self.json = Value::Object(fields).to_string();
     }
 
     /// The record, if it is of type `R`.
@@ -59,12 +69,12 @@ pub(crate) struct Fault {
 }
 
 impl Fault {
-    fn new(code: &str, name: &str, message: String) -> Self {
-        Self { finding: Finding::error(code, message).in_file(name), reported_upstream: false }
+    fn new(code: Code, name: &str, message: String) -> Self {
+        Self { finding: code.finding(message).in_file(name), reported_upstream: false }
     }
 
     pub fn bad_line(name: &str, line: u32, message: &str) -> Self {
-        let mut fault = Self::new("bad-record", name, message.to_owned());
+        let mut fault = Self::new(codes::BAD_RECORD, name, message.to_owned());
         fault.finding.line = Some(line);
         fault
     }
@@ -182,7 +192,7 @@ impl<'a> StreamReader<'a> {
                 *open = open.saturating_sub(1);
             }
         } else if let Ok(Some(finding)) = entry.get::<Finding>() {
-            self.cut_off_findings += usize::from(finding.code == CUT_OFF);
+            self.cut_off_findings += usize::from(finding.is(codes::STREAM_CUT_OFF));
         }
         Ok(())
     }
@@ -192,7 +202,7 @@ impl<'a> StreamReader<'a> {
             self.open.iter().filter(|(_, open)| **open > 0).map(|(tool, _)| tool.as_str()).collect();
         let fault = if !self.has_content {
             let message = "the input is empty; the command that should have written it failed or selected nothing";
-            Some(Fault::new("empty-input", self.name, message.to_owned()))
+            Some(Fault::new(codes::EMPTY_INPUT, self.name, message.to_owned()))
         } else if unfinished.is_empty() {
             None
         } else {
@@ -200,7 +210,10 @@ impl<'a> StreamReader<'a> {
                 "the stream is cut off: it has no `end` record from {}, so a producer died or the file is incomplete; run it again",
                 unfinished.join(", ")
             );
-            Some(Fault { reported_upstream: self.cut_off_findings > 0, ..Fault::new(CUT_OFF, self.name, message) })
+            Some(Fault {
+                reported_upstream: self.cut_off_findings > 0,
+                ..Fault::new(codes::STREAM_CUT_OFF, self.name, message)
+            })
         };
         Ending { status: self.status, fault }
     }

@@ -24,7 +24,7 @@ pub struct Breach {
 
 impl Breach {
     pub fn about(rule: LabelRule, subject: &str, message: String) -> Self {
-        Self { rule, subject: subject.to_owned(), finding: Finding { message, ..Finding::default() } }
+        Self { rule, subject: subject.to_owned(), finding: rule.code().finding(message) }
     }
 
     /// `complaint` follows the test's name.

@@ -164,6 +164,7 @@ fn announce(stage: &Stage, settings: &Settings, plan: &Plan, pool: &Pool, lease:
         shard: plan.choice.shard.clone(),
         partial: plan.choice.partial,
         seconds_saved: plan.choice.seconds_saved,
+        base_seconds: None,
     });
     if lease.gpus.len() < wanted {
         let indices = joined(lease.gpus.iter().filter_map(|leased| leased.gpu.index));

@@ -17,7 +17,6 @@ use crate::xml::Attribute;
 pub const CTEST_FILES: [&str; 2] = ["Configure.xml", "Build.xml"];
 
 pub const MAX_XML_BYTES: u64 = 1 << 30;
-const MAX_TAG_BYTES: u64 = 1 << 16;
 const DEFAULT_GROUP: &str = "Experimental";
 
 /// What the user named. The rest comes from ctest's files, else from the stream.
@@ -91,7 +90,7 @@ fn current_tag(dir: &Path) -> Result<Option<(PathBuf, String)>> {
         return Ok(None);
     };
     let path = testing.join("TAG");
-    let text = text::read_string(&path, MAX_TAG_BYTES)?;
+    let text = text::read_string(&path, text::MAX_SETTINGS_BYTES)?;
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
     let tag = lines.next().unwrap_or("");
     let is_tag = !tag.is_empty() && tag.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');

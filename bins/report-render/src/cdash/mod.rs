@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use lib_common::records::Finding;
-use lib_common::{Stage, Status, files};
+use lib_common::codes;
+use lib_common::{Stage, files};
 
 use self::build::Build;
 pub use self::build::Naming;
@@ -77,7 +77,7 @@ impl Submission {
             Err(error) => {
                 let message =
                     format!("the upload to CDash failed: {error:#}; the files are in {}", self.folder.display());
-                stage.fail(Status::BAD_INPUT, Finding::error("cdash-upload-failed", message));
+                stage.report(codes::CDASH_UPLOAD_FAILED.finding(message));
             }
         }
     }

@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use lib_common::records::Finding;
+use lib_common::codes;
 use lib_common::{Stage, text};
 use md5::{Digest, Md5};
 use ureq::http::Method;
@@ -21,10 +21,7 @@ pub fn send_all(stage: &Stage, submission: &Submission, url: &str, time_limit: D
     let client = Client::new(stage, url, token.as_deref(), time_limit, time_limit / 2)?;
     let client = client.with_header("content-type", "text/xml");
     if token.is_some() && client.is_exposed() {
-        stage.report(Finding::warning(
-            "cdash-token-exposed",
-            "CDASH_TOKEN is sent unencrypted; use an https:// address",
-        ));
+        stage.report(codes::CDASH_TOKEN_EXPOSED.finding("CDASH_TOKEN is sent unencrypted; use an https:// address"));
     }
     let send = |name: &str, body: &[u8]| put(&client, url, &submission.build, name, body).context(name.to_owned());
 

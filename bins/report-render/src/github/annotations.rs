@@ -1,11 +1,11 @@
 //! Workflow commands that mark failures and uncovered lines.
 
 use lib_common::records::{Finding, PatchFile, Severity, TestResult};
-use lib_common::workflow::{annotation, data, property};
+use lib_common::workflow::{annotation, data, in_workflow, property};
 
+use crate::logs;
 use crate::model::{Report, TestRun};
 use crate::phrases::{self, shortened};
-use crate::{logs, secrets};
 
 /// GitHub shows this many of each level for a step, and drops the rest unsaid.
 const MAX_PER_LEVEL: usize = 10;
@@ -48,9 +48,7 @@ fn of_test(severity: Severity, report: &Report, run: &TestRun, result: &TestResu
 }
 
 fn findings(report: &Report, severity: Severity) -> Vec<String> {
-    // In a workflow, ctest-label-verify has annotated its own.
-    let in_workflow = secrets::variable("GITHUB_ACTIONS").is_some_and(|value| value == "true");
-    let is_new = |finding: &&Finding| !(in_workflow && finding.tool.as_deref() == Some("ctest-label-verify"));
+    let is_new = |finding: &&Finding| !(finding.annotated && in_workflow());
     let brief = phrases::findings_in_brief(report.findings.iter().filter(|it| it.severity == severity).filter(is_new));
     let command = |(finding, text): (&Finding, String)| {
         annotation(&Finding { message: shortened(&text, MAX_MESSAGE_CHARS), ..finding.clone() })

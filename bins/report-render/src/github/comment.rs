@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use lib_common::Stage;
-use lib_common::records::Finding;
+use lib_common::codes;
 use serde::Deserialize;
 use ureq::http::Method;
 
@@ -156,7 +156,7 @@ impl<'a> Thread<'a> {
         if let Some(login) = actual.filter(|login| signed.iter().any(|older| older.is_by(login))) {
             let message =
                 format!("this token's earlier comment was not known as its own; pass --comment-author '{login}'");
-            self.stage.report(Finding::warning("comment-repeated", message));
+            self.stage.report(codes::COMMENT_REPEATED.finding(message));
         }
         Ok(Posted::At { url: comment.html_url, is_new: true })
     }

@@ -8,9 +8,6 @@ use serde_json::Value;
 
 use crate::secrets::variable;
 
-/// GitHub caps a payload at 25 MB.
-const MAX_EVENT_BYTES: u64 = 64 << 20;
-
 pub fn pull_request() -> Result<Option<u64>> {
     let from_event = variable("GITHUB_EVENT_PATH").map(|path| in_event(Path::new(&path))).transpose();
     let from_ref = || variable("GITHUB_REF")?.strip_prefix("refs/pull/")?.split('/').next()?.parse().ok();
@@ -21,8 +18,8 @@ pub fn pull_request() -> Result<Option<u64>> {
 }
 
 fn in_event(path: &Path) -> Result<Option<u64>> {
-    let event: Value = serde_json::from_str(&text::read_string(path, MAX_EVENT_BYTES)?)
-        .with_context(|| format!("{} is not JSON", path.display()))?;
+    let event: Value =
+        serde_json::from_str(&text::read(path)?).with_context(|| format!("{} is not JSON", path.display()))?;
     let commented_on = event["issue"]["number"].as_u64().filter(|_| event["issue"]["pull_request"].is_object());
     // A run lists every open pull request of its commit, and none for a fork's.
     let finished = event["workflow_run"]["pull_requests"].as_array().filter(|pulls| pulls.len() == 1);

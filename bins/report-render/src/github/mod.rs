@@ -11,8 +11,8 @@ use std::time::Duration;
 use std::{fs, iter};
 
 use anyhow::Result;
-use lib_common::records::Finding;
-use lib_common::{Stage, Status, files};
+use lib_common::codes;
+use lib_common::{Stage, files};
 
 use self::comment::{Posted, Thread};
 use crate::markdown::{COMMENT_BYTES, Markdown};
@@ -45,12 +45,12 @@ impl Github<'_> {
                     "no comment was posted: {why}{fallback}. A fork's pull request gets a read-only token and no \
                      secrets; otherwise grant `pull-requests: write` and set GITHUB_TOKEN"
                 );
-                stage.report(Finding::warning("comment-forbidden", message));
+                stage.report(codes::COMMENT_FORBIDDEN.finding(message));
             }
             Ok(None) => {}
             Err(error) => {
                 let message = format!("no comment was posted: {error:#}{fallback}");
-                stage.fail(Status::BAD_INPUT, Finding::error("comment-failed", message));
+                stage.report(codes::COMMENT_FAILED.finding(message));
             }
         }
         None
@@ -93,7 +93,7 @@ impl Github<'_> {
         });
         if summary.is_none() && url.is_none() {
             let message = "GITHUB_STEP_SUMMARY is not set, so --github wrote no summary; is this a GitHub Actions job?";
-            stage.report(Finding::warning("no-step-summary", message));
+            stage.report(codes::NO_STEP_SUMMARY.finding(message));
         }
         iter::chain(summary, outputs).collect()
     }

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
+use lib_common::cpp::demangle;
 use lib_common::ranges::Ranges;
 use lib_common::records::{Coverage, FamilyCoverage, Function, Tally, Totals};
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
 use super::chunks::Chunks;
-use crate::demangle::demangle;
 use crate::model::{FileCoverage, Report};
 use crate::{phrases, sources};
 

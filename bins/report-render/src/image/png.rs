@@ -1,49 +1,34 @@
 //! The card as a PNG file that says what it shows and who wrote it.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
-use flate2::write::ZlibEncoder;
-use flate2::{Compression, Crc};
+use png::{ColorType, DeflateCompression, Encoder, Filter};
 use tiny_skia::Pixmap;
 
 use crate::folder;
 
-const SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
-const SOFTWARE: &str = "Software\0report-render";
+const SOFTWARE: &str = "report-render";
 
 /// tiny-skia's own encoder cannot add text, and keeps an alpha channel that an opaque picture does not need.
 pub fn encode(pixels: &Pixmap, description: &str) -> io::Result<Vec<u8>> {
-    let mut packed = ZlibEncoder::new(Vec::new(), Compression::new(3));
-    for row in pixels.data().chunks(pixels.width() as usize * 4) {
-        // Each row begins with its filter, here none.
-        let mut bytes = vec![0];
-        row.chunks_exact(4).for_each(|pixel| bytes.extend_from_slice(&pixel[..3]));
-        packed.write_all(&bytes)?;
-    }
-    let eight_bit_rgb = [8, 2, 0, 0, 0];
-    let header = [&pixels.width().to_be_bytes()[..], &pixels.height().to_be_bytes(), &eight_bit_rgb].concat();
-    let description = format!("Description\0\0\0\0\0{}", description.replace('\0', " "));
-
-    let mut file = SIGNATURE.to_vec();
-    add_chunk(&mut file, b"IHDR", &header);
-    add_chunk(&mut file, b"tEXt", SOFTWARE.as_bytes());
-    add_chunk(&mut file, b"iTXt", description.as_bytes());
-    add_chunk(&mut file, b"IDAT", &packed.finish()?);
-    add_chunk(&mut file, b"IEND", &[]);
+    let mut file = Vec::new();
+    let mut encoder = Encoder::new(&mut file, pixels.width(), pixels.height());
+    encoder.set_color(ColorType::Rgb);
+    encoder.set_deflate_compression(DeflateCompression::Level(3));
+    encoder.set_filter(Filter::NoFilter);
+    encoder.add_text_chunk("Software".into(), SOFTWARE.into())?;
+    encoder.add_itxt_chunk("Description".into(), description.replace('\0', " "))?;
+    let rgb: Vec<[u8; 3]> = pixels.pixels().iter().map(|pixel| [pixel.red(), pixel.green(), pixel.blue()]).collect();
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(rgb.as_flattened())?;
+    writer.finish()?;
     Ok(file)
-}
-
-fn add_chunk(file: &mut Vec<u8>, kind: &[u8; 4], data: &[u8]) {
-    let mut checksum = Crc::new();
-    checksum.update(kind);
-    checksum.update(data);
-    file.extend([&(data.len() as u32).to_be_bytes(), kind, data, &checksum.sum().to_be_bytes()].concat());
 }
 
 /// Whether the file is a card of ours.
 pub fn is_card(path: &Path) -> bool {
-    folder::head(path).contains(&format!("tEXt{SOFTWARE}"))
+    folder::head(path).contains(&format!("tEXtSoftware\0{SOFTWARE}"))
 }
 
 #[cfg(test)]

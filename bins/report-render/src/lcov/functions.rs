@@ -6,11 +6,11 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use lib_common::cpp::demangle;
 use lib_common::records::{Coverage, Function, Tally};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::{one_line, push_numbers};
-use crate::demangle::demangle;
 
 /// genhtml 2 spares a function whose name has this, in a file with one of these endings.
 const LAMBDA_SIGN: &str = "{lambda(";

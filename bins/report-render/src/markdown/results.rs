@@ -90,7 +90,8 @@ pub fn not_run(report: &Report) -> Section {
 
 pub fn chosen(report: &Report) -> Section {
     let of_partial_runs = report.runs.iter().filter(|run| run.run.partial).flat_map(|run| &run.results);
-    let explained = of_partial_runs.filter(|result| result.status == TestStatus::Passed && result.reason.is_some());
+    let explained =
+        of_partial_runs.filter(|result| result.status == TestStatus::Passed && result.chosen_because.is_some());
     reasons(explained.collect()).folded("Why tests were chosen")
 }
 

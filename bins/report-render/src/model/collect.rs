@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use anyhow::Result;
+use lib_common::codes;
 use lib_common::records::{
     Baseline, Coverage, CoverageChange, CoverageData, CoverageOrigin, CoverageTotal, End, FamilyCoverage, Finding,
     Gate, GateVerdict, Gpu, Node, PatchCoverage, PatchFile, Record, Run, Severity, Test, TestIndex, TestMap,
     TestResult,
 };
-use lib_common::stream::Entry;
+use lib_common::stream::{Entry, Facts};
 use lib_common::{Stage, Status};
 
 use super::{FileCoverage, Machine, Patch, Report, TestRun, shards, suite};
@@ -23,6 +24,8 @@ pub struct Collector {
     patch_total: Option<PatchCoverage>,
     patch_files: Vec<PatchFile>,
     has_raw_counters: bool,
+    facts: Facts,
+    bad_test_map: Option<String>,
     /// Whether the last machine and the last run are those of the input being read.
     in_machine: bool,
     in_run: bool,
@@ -34,6 +37,7 @@ impl Collector {
     }
 
     pub fn take(&mut self, entry: &Entry) -> Result<()> {
+        self.facts.take(entry)?;
         let report = &mut self.report;
         match entry.kind() {
             Coverage::TYPE => self.files.push(FileCoverage::new(entry.parse()?)),
@@ -55,7 +59,11 @@ impl Collector {
             CoverageChange::TYPE => report.changes.push(entry.parse()?),
             Gate::TYPE => report.gates.push(entry.parse()?),
             TestIndex::TYPE => report.test_maps.add_index(entry.parse()?),
-            TestMap::TYPE => report.test_maps.add_map(entry.parse()?),
+            TestMap::TYPE => {
+                if let Err(error) = report.test_maps.add_map(entry.parse()?) {
+                    self.bad_test_map.get_or_insert(error.to_string());
+                }
+            }
             FamilyCoverage::TYPE => report.families.push(entry.parse()?),
             End::TYPE => {
                 let end: End = entry.parse()?;
@@ -103,7 +111,7 @@ impl Collector {
                 let message = format!(
                     "{error}, so coverage is left out of the report; merge first: cov-merge STREAM... | report-render"
                 );
-                stage.fail(Status::BAD_INPUT, Finding::error("coverage-not-merged", message));
+                stage.report(codes::COVERAGE_NOT_MERGED.finding(message));
                 report.changes.clear();
                 report.families.clear();
             }
@@ -111,32 +119,30 @@ impl Collector {
         for run in &mut report.runs {
             run.results.sort_by(|a, b| a.name.cmp(&b.name));
         }
-        // These findings repeat the `gate` records, which every format shows.
-        let has_gate = |verdict| report.gates.iter().any(|gate| gate.verdict == verdict);
-        report.findings.retain(|finding| match finding.code.as_str() {
-            "gate-failed" => !has_gate(GateVerdict::Failed),
-            "gate-skipped" => !has_gate(GateVerdict::Skipped),
-            _ => true,
+        if let Some(message) = self.bad_test_map {
+            stage.report(codes::BAD_TEST_MAP.finding(message));
+        }
+        // Every format shows the `gate` records, so a finding that repeats one is left out, unless it was denied.
+        report.findings.retain(|finding| {
+            let is_denied = finding.severity == Severity::Error && finding.gate != Some(GateVerdict::Failed);
+            is_denied || !report.gates.iter().any(|gate| Some(gate.verdict) == finding.gate)
         });
         report.changes.sort_by(|a, b| (&a.suite, &a.path).cmp(&(&b.suite, &b.path)));
         report.families.sort_by(|a, b| (&a.family, &a.path).cmp(&(&b.family, &b.path)));
         report.sources = Sources::new(root, &report.origin.root)?;
         report.timestamp = clock::timestamp(report.runs.iter().filter_map(|run| run.run.started).reduce(f64::min))?;
 
-        if let Some(message) = emptiness(&report)
+        if let Some(message) = emptiness(&report, self.facts)
             && stage.status() < Status::BAD_INPUT
         {
-            stage.fail(Status::BAD_INPUT, Finding::error("nothing-to-report", message));
+            stage.report(codes::NOTHING_TO_REPORT.finding(message));
         }
-        if !report.ends.contains_key("cov-merge") {
+        if !self.facts.merge_ended {
             if self.has_raw_counters && report.suites.is_empty() {
                 let message = "the tests left counters that were never read; put cov-merge before report-render";
-                stage.report(Finding::warning("counters-not-read", message));
+                stage.report(codes::COUNTERS_NOT_READ.finding(message));
             }
             for finding in shards::findings(&report.runs) {
-                if finding.severity == Severity::Error {
-                    stage.raise(Status::BAD_INPUT);
-                }
                 stage.report(finding);
             }
         }
@@ -153,21 +159,21 @@ fn patch(total: Option<PatchCoverage>, mut files: Vec<PatchFile>) -> Option<Patc
 }
 
 /// Why the records amount to nothing, if they do. A tool that ended has judged its own work.
-fn emptiness(report: &Report) -> Option<&'static str> {
-    let (counts, ends) = (report.test_counts(), &report.ends);
+fn emptiness(report: &Report, facts: Facts) -> Option<&'static str> {
+    let counts = report.test_counts();
     let has_figures = report.all().is_some_and(|all| all.totals.lines.found > 0)
         || report.patch.is_some()
         || !report.gates.is_empty();
     if has_figures || counts.passed + counts.failed > 0 || report.is_partial() {
         None
     } else if !report.runs.is_empty() {
-        (!ends.contains_key("gpu-run") || (counts.total == 0 && report.runs.iter().all(|it| it.run.shard.is_none())))
+        (!facts.run_ended || (counts.total == 0 && report.runs.iter().all(|it| it.run.shard.is_none())))
             .then_some("no test ran; check the filters of gpu-run and of any step after it")
     } else if !report.suites.is_empty() {
         Some("the coverage holds no line; check the inputs and filters of cov-merge")
     } else {
         let has_error = report.findings.iter().any(|it| it.severity == Severity::Error);
-        let lost_work = ends.contains_key("gpu-run") || ends.contains_key("cov-merge");
+        let lost_work = facts.run_ended || facts.merge_ended;
         (!has_error && (lost_work || (report.machines.is_empty() && report.listed.is_empty()))).then_some(
             "the stream holds no test result and no coverage; check the commands and filters before this one",
         )

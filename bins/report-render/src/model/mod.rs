@@ -1,7 +1,6 @@
 //! Everything in a stream, as one read-only value that every format presents.
 
 mod collect;
-mod reach;
 mod results;
 mod shards;
 mod suite;
@@ -12,11 +11,11 @@ use std::collections::BTreeMap;
 use lib_common::Status;
 use lib_common::records::{
     ALL_SUITE, Baseline, CoverageChange, CoverageOrigin, FamilyCoverage, Finding, Gate, GateVerdict, Gpu, Node,
-    PatchCoverage, PatchFile, Test, TestResult,
+    PatchCoverage, PatchFile, Test, TestResult, percent_saved,
 };
+use lib_common::test_maps::TestMaps;
 
 pub use self::collect::Collector;
-pub use self::reach::TestMaps;
 pub use self::results::{FamilyTable, TestCounts, TestRun};
 pub use self::suite::{FileCoverage, Suite};
 pub use self::verdict::{Outcome, Verdict};
@@ -113,8 +112,14 @@ impl Report {
         self.runs.iter_mut().flat_map(|run| &mut run.results).for_each(|result| result.log = None);
     }
 
-    /// The recorded time of the tests that a partial run left out.
-    pub fn seconds_saved(&self) -> Option<f64> {
-        self.runs.iter().filter_map(|run| run.run.seconds_saved).reduce(|sum, next| sum + next)
+    /// The recorded time of the tests that a partial run left out, and its percentage of the whole.
+    pub fn time_saved(&self) -> (f64, f64) {
+        let (mut saved, mut whole) = (0.0, 0.0);
+        for TestRun { run, results } in &self.runs {
+            let left_out = run.seconds_saved.unwrap_or(0.0);
+            saved += left_out;
+            whole += run.base_seconds.unwrap_or_else(|| left_out + TestCounts::of(results.iter()).seconds);
+        }
+        (saved, percent_saved(saved, whole))
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
+use lib_common::codes;
 use lib_common::ranges::Ranges;
 use lib_common::records::{ALL_SUITE, Coverage, CoverageTotal, Finding, Totals};
 
@@ -108,7 +109,7 @@ pub(super) fn assemble(
                  the report sums the records. After a filter, pipe the stream through cov-merge to renew totals and gates",
                 total.suite, suite.totals.lines.found, total.lines.found
             );
-            warn(Finding::warning("stale-total", message));
+            warn(codes::STALE_TOTAL.finding(message));
         }
     }
     let mut suites: Vec<Suite> = by_name.into_iter().map(|(name, suite)| Suite { name, ..suite }).collect();

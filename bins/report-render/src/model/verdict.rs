@@ -2,22 +2,20 @@
 
 use std::collections::BTreeSet;
 
+use lib_common::codes::{self, Code};
 use lib_common::records::{Finding, Severity};
 use lib_common::text::counted;
 use lib_common::{Stage, Status};
 
 use super::Report;
 
-/// The findings that every tool gives when it cannot do its work, rather than for a failed check.
-const BREAKDOWNS: &[&str] = &["fatal", "usage", "bad-record", "empty-input", "stream-cut-off"];
-
 /// The errors that the verdict names rather than counts.
-const NAMED_ERRORS: &[(&str, &str)] = &[
-    ("stream-cut-off", "the stream is cut off"),
-    ("empty-input", "an input is empty"),
-    ("nothing-to-report", "there is nothing to report"),
-    ("cdash-upload-failed", "the upload to CDash failed"),
-    ("comment-failed", "the comment was not posted"),
+const NAMED_ERRORS: [(Code, &str); 5] = [
+    (codes::STREAM_CUT_OFF, "the stream is cut off"),
+    (codes::EMPTY_INPUT, "an input is empty"),
+    (codes::NOTHING_TO_REPORT, "there is nothing to report"),
+    (codes::CDASH_UPLOAD_FAILED, "the upload to CDash failed"),
+    (codes::COMMENT_FAILED, "the comment was not posted"),
 ];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -73,8 +71,9 @@ impl Verdict {
     fn of(report: &Report, own: Status) -> Self {
         let counts = report.test_counts();
         let failed_gates = report.failed_gates().count();
-        let errors: Vec<&Finding> = report.findings.iter().filter(|it| it.severity == Severity::Error).collect();
-        let has_error = |code: &str| errors.iter().any(|error| error.code == code);
+        let is_error = |it: &&Finding| it.severity == Severity::Error || it.status > Some(Status::OK);
+        let mut errors: Vec<&Finding> = report.findings.iter().filter(is_error).collect();
+        let status_of_errors = errors.iter().filter_map(|error| error.status).max().unwrap_or_default();
 
         let mut reasons = Vec::new();
         if counts.failed > 0 {
@@ -83,16 +82,16 @@ impl Verdict {
         if failed_gates > 0 {
             reasons.push(format!("{} failed", counted(failed_gates, "coverage gate")));
         }
-        let named = |code: &str| NAMED_ERRORS.iter().any(|(known, _)| *known == code);
-        reasons.extend(NAMED_ERRORS.iter().filter(|(code, _)| has_error(code)).map(|(_, text)| (*text).to_owned()));
-        match errors.iter().filter(|error| !named(&error.code)).count() {
-            0 => {}
-            others => reasons.push(counted(others, "error")),
+        for (code, phrase) in NAMED_ERRORS {
+            if errors.extract_if(.., |error| error.is(code)).count() > 0 {
+                reasons.push(phrase.to_owned());
+            }
         }
-        let mut status = own.max(if reasons.is_empty() { Status::OK } else { Status::CHECK_FAILED });
-        if BREAKDOWNS.iter().any(|code| has_error(code)) {
-            status = status.max(if has_error("usage") { Status::USAGE } else { Status::BAD_INPUT });
+        if !errors.is_empty() {
+            reasons.push(counted(errors.len(), "error"));
         }
+        let mut status =
+            own.max(status_of_errors).max(if reasons.is_empty() { Status::OK } else { Status::CHECK_FAILED });
         if let Some((tool, &highest)) = report.ends.iter().max_by_key(|(_, status)| **status) {
             if highest > Status(128) {
                 reasons.push(format!("the run was stopped by signal {}", highest.0 - 128));

@@ -5,6 +5,7 @@ use std::fs;
 use std::str::FromStr;
 
 use anyhow::{Result, bail, ensure};
+use lib_common::ranges::Ranges;
 use lib_common::terminal::inert;
 use lib_common::{Stage, text};
 
@@ -65,7 +66,7 @@ pub fn tests_for(stage: &Stage, report: &Report, query: &LineQuery) -> Result<()
     let measured = report.all().into_iter().flat_map(|all| &all.files).map(|file| file.path());
     let path = resolve(report, &query.file, &measured.chain(report.test_maps.paths()).collect())?;
     let (first, last) = query.lines.unwrap_or((1, u32::MAX));
-    let tests = report.test_maps.tests_for(path, first, last);
+    let tests = report.test_maps.tests_for(path, &Ranges::from_spans([(first, last)]));
     stage.print(tests.iter().map(|name| inert(name) + "\n").collect::<String>());
     if tests.is_empty() {
         let file = report.all().and_then(|all| all.file(path)).map(|file| &file.record);

@@ -1,26 +1,20 @@
 //! What the loader reads of an ELF file. Only those parts are read: ROCm's libraries reach gigabytes.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use goblin::container::Ctx;
-use goblin::elf::dynamic::{
-    DF_1_NODEFLIB, DT_FLAGS_1, DT_NEEDED, DT_NULL, DT_RPATH, DT_RUNPATH, DT_SONAME, DT_STRTAB, DT_VERDEF, DT_VERNEED,
-};
-use goblin::elf::header::{ELFMAG, ET_DYN, ET_EXEC};
-use goblin::elf::program_header::{PT_DYNAMIC, PT_INTERP, PT_LOAD};
-use goblin::elf::symver::VER_FLG_WEAK;
-use goblin::elf::{Elf, ProgramHeader};
+use lib_common::text;
+use object::elf::{self, FileHeader32, FileHeader64, Verdaux, Verdef, Vernaux, Verneed};
+use object::read::elf::{Dyn, FileHeader, ProgramHeader};
+use object::{Endianness, FileKind, Pod, ReadCache, ReadRef, StringTable};
 
-const MAX_STRING_BYTES: usize = 1 << 20;
 const MAX_ENTRIES: usize = 1 << 14;
 
 /// A library serves only programs of the same kind.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Target {
-    pub machine: u16,
+    pub machine: elf::Machine,
     pub is_64_bit: bool,
 }
 
@@ -38,53 +32,19 @@ pub struct Object {
     pub defined_versions: Vec<String>,
 }
 
-struct Reader {
-    file: File,
-    context: Ctx,
-}
-
-impl Reader {
-    fn bytes(&self, offset: u64, length: usize) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; length];
-        self.file.read_exact_at(&mut bytes, offset).ok().context("it is cut short")?;
-        Ok(bytes)
-    }
-
-    /// Consecutive numbers of the given widths.
-    fn numbers<const N: usize>(&self, offset: u64, widths: [usize; N]) -> Result<[u64; N]> {
-        let mut bytes = self.bytes(offset, widths.iter().sum())?;
-        Ok(widths.map(|width| {
-            let mut field: Vec<u8> = bytes.drain(..width).collect();
-            if self.context.is_little_endian() {
-                field.reverse();
-            }
-            field.into_iter().fold(0, |number, byte| number << 8 | u64::from(byte))
-        }))
-    }
-
-    fn string(&self, offset: u64) -> Result<String> {
-        let (mut text, mut chunk) = (Vec::new(), [0; 256]);
-        loop {
-            let length = self.file.read_at(&mut chunk, offset.saturating_add(text.len() as u64))?;
-            ensure!(length > 0 && text.len() < MAX_STRING_BYTES, "a name in it has no end");
-            let end = chunk[..length].iter().position(|byte| *byte == 0);
-            text.extend(&chunk[..end.unwrap_or(length)]);
-            if end.is_some() {
-                return Ok(String::from_utf8_lossy(&text).into_owned());
-            }
-        }
-    }
-}
-
 /// Visits a linked list. `visit` gives the distance to the next entry, 0 at the last.
-fn walk(mut offset: u64, mut visit: impl FnMut(u64) -> Result<u64>) -> Result<()> {
+fn walk(mut offset: u64, mut visit: impl FnMut(u64) -> Result<u32>) -> Result<()> {
     for _ in 0..MAX_ENTRIES {
         match visit(offset)? {
             0 => return Ok(()),
-            distance => offset = offset.saturating_add(distance),
+            distance => offset = offset.saturating_add(distance.into()),
         }
     }
     anyhow::bail!("a table in it has no end")
+}
+
+fn entry_at<T: Pod>(file: &ReadCache<File>, offset: u64) -> Result<&T> {
+    file.read_at(offset).ok().context("it is cut short")
 }
 
 /// `None` for a file that is not a program or a shared library.
@@ -92,84 +52,87 @@ pub fn read(path: &Path) -> Result<Option<Object>> {
     if !path.metadata()?.is_file() {
         return Ok(None);
     }
-    let mut reader = Reader { file: File::open(path)?, context: Ctx::default() };
-    if !reader.bytes(0, ELFMAG.len()).is_ok_and(|magic| magic == ELFMAG) {
+    let file = &ReadCache::new(File::open(path)?);
+    if file.read_bytes_at(0, 4) != Ok(&elf::ELFMAG) {
         return Ok(None);
     }
-    let header = Elf::parse_header(&reader.bytes(0, 64)?)?;
-    if ![ET_EXEC, ET_DYN].contains(&header.e_type) {
-        return Ok(None);
+    match FileKind::parse(file).context("it is cut short or damaged")? {
+        FileKind::Elf32 => read_as::<FileHeader32<Endianness>>(file),
+        _ => read_as::<FileHeader64<Endianness>>(file),
     }
-    reader.context = Ctx::new(header.container()?, header.endianness()?);
-    let count = usize::from(header.e_phnum);
-    let table = reader.bytes(header.e_phoff, count * ProgramHeader::size(reader.context))?;
-    let segments = ProgramHeader::parse(&table, 0, count, reader.context)?;
-    let of_type = |kind: u32| segments.iter().filter(move |segment| segment.p_type == kind && segment.p_filesz > 0);
-    let length = reader.file.metadata()?.len();
-    ensure!(of_type(PT_LOAD).all(|load| load.p_offset.saturating_add(load.p_filesz) <= length), "it is cut short");
-
-    let mut object = Object {
-        target: Target { machine: header.e_machine, is_64_bit: reader.context.is_big() },
-        interpreter: of_type(PT_INTERP).next().map(|segment| reader.string(segment.p_offset)).transpose()?,
-        ..Object::default()
-    };
-    if let Some(dynamic) = of_type(PT_DYNAMIC).next() {
-        let offset_of = |address: u64| {
-            let offset = |load: &ProgramHeader| {
-                Some(load.p_offset + address.checked_sub(load.p_vaddr).filter(|within| *within < load.p_filesz)?)
-            };
-            of_type(PT_LOAD).find_map(offset).context("its dynamic section points outside it")
-        };
-        read_dynamic(&reader, dynamic.p_offset, offset_of, &mut object)?;
-    }
-    Ok(Some(object))
 }
 
-fn read_dynamic(
-    reader: &Reader,
-    start: u64,
-    offset_of: impl Fn(u64) -> Result<u64>,
-    object: &mut Object,
-) -> Result<()> {
-    let word = reader.context.size();
-    let mut entries = Vec::new();
-    walk(start, |offset| {
-        let [tag, value] = reader.numbers(offset, [word, word])?;
-        entries.push((tag, value));
-        Ok(if tag == DT_NULL { 0 } else { 2 * word as u64 })
-    })?;
-    let strings = entries.iter().find(|(tag, _)| *tag == DT_STRTAB).context("it has no string table")?;
-    let strings = offset_of(strings.1)?;
-    let string = |offset: u64| reader.string(strings.saturating_add(offset));
-    for (tag, value) in entries {
+/// It goes by the segments, as the loader does: a stripped file need not have sections.
+fn read_as<Elf: FileHeader<Endian = Endianness>>(file: &ReadCache<File>) -> Result<Option<Object>> {
+    let header = Elf::parse(file).context("it is cut short or damaged")?;
+    let endian = header.endian()?;
+    if ![elf::ET_EXEC, elf::ET_DYN].contains(&header.e_type(endian)) {
+        return Ok(None);
+    }
+    let target = Target { machine: header.e_machine(endian), is_64_bit: header.is_class_64() };
+    let mut object = Object { target, ..Object::default() };
+    let (mut loads, mut dynamic) = (Vec::new(), None);
+    for segment in header.program_headers(endian, file).context("it is cut short")? {
+        let (offset, size) = segment.file_range(endian);
+        if size == 0 {
+            continue;
+        }
+        if segment.p_type(endian) == elf::PT_LOAD {
+            ensure!(file.len().is_ok_and(|length| offset.saturating_add(size) <= length), "it is cut short");
+            loads.push((segment.p_vaddr(endian).into(), offset, size));
+        }
+        if let Some(name) = segment.interpreter(endian, file).context("it is cut short")? {
+            object.interpreter.get_or_insert(text::from_bytes(name).into_owned());
+        }
+        dynamic = dynamic.or(segment.dynamic(endian, file).context("it is cut short")?);
+    }
+    let Some(dynamic) = dynamic else { return Ok(Some(object)) };
+
+    let entries = dynamic.iter().map(|entry| (entry.tag(endian), entry.val(endian)));
+    let entries: Vec<_> = entries.take_while(|(tag, _)| *tag != elf::DT_NULL).collect();
+    let offset_of = |address: u64| {
+        let load = loads.iter().find(|(start, _, size)| address.checked_sub(*start).is_some_and(|it| it < *size));
+        load.map(|(start, offset, _)| offset + (address - start)).context("its dynamic section points outside it")
+    };
+    let value_of =
+        |tag| entries.iter().find(|entry| entry.0 == tag).map(|entry| entry.1).context("it has no string table");
+    let names = file.read_bytes_at(offset_of(value_of(elf::DT_STRTAB)?)?, value_of(elf::DT_STRSZ)?);
+    let names = names.ok().context("it is cut short")?;
+    let names = StringTable::<&[u8]>::new(names);
+    let name_at = |offset: u64| -> Result<String> {
+        let name = names.get(offset.try_into()?).ok().context("a name in it has no end")?;
+        Ok(text::from_bytes(name).into_owned())
+    };
+    for &(tag, value) in &entries {
         match tag {
-            DT_NEEDED => object.needed.push(string(value)?),
-            DT_SONAME => object.soname = Some(string(value)?),
-            DT_RPATH => object.rpath = Some(string(value)?),
-            DT_RUNPATH => object.runpath = Some(string(value)?),
-            DT_FLAGS_1 => object.skips_default_folders = value & DF_1_NODEFLIB != 0,
-            DT_VERNEED => walk(offset_of(value)?, |offset| {
-                let [_, _, library, first, next] = reader.numbers(offset, [2, 2, 4, 4, 4])?;
-                walk(offset + first, |offset| {
-                    let [_, flags, _, name, next] = reader.numbers(offset, [4, 2, 2, 4, 4])?;
+            elf::DT_NEEDED => object.needed.push(name_at(value)?),
+            elf::DT_SONAME => object.soname = Some(name_at(value)?),
+            elf::DT_RPATH => object.rpath = Some(name_at(value)?),
+            elf::DT_RUNPATH => object.runpath = Some(name_at(value)?),
+            elf::DT_FLAGS_1 => object.skips_default_folders = value & elf::DF_1_NODEFLIB.0 != 0,
+            elf::DT_VERNEED => walk(offset_of(value)?, |offset| {
+                let library: &Verneed<Endianness> = entry_at(file, offset)?;
+                walk(offset + u64::from(library.vn_aux.get(endian)), |offset| {
+                    let version: &Vernaux<Endianness> = entry_at(file, offset)?;
                     ensure!(object.needed_versions.len() < MAX_ENTRIES, "a table in it has no end");
-                    if flags & u64::from(VER_FLG_WEAK) == 0 {
-                        object.needed_versions.push((string(library)?, string(name)?));
+                    if !version.vna_flags.get(endian).contains(elf::VER_FLG_WEAK) {
+                        let library = name_at(library.vn_file.get(endian).into())?;
+                        object.needed_versions.push((library, name_at(version.vna_name.get(endian).into())?));
                     }
-                    Ok(next)
+                    Ok(version.vna_next.get(endian))
                 })?;
-                Ok(next)
+                Ok(library.vn_next.get(endian))
             })?,
-            DT_VERDEF => walk(offset_of(value)?, |offset| {
-                let [_, _, first, next] = reader.numbers(offset, [8, 4, 4, 4])?;
-                let [name] = reader.numbers(offset + first, [4])?;
-                object.defined_versions.push(string(name)?);
-                Ok(next)
+            elf::DT_VERDEF => walk(offset_of(value)?, |offset| {
+                let version: &Verdef<Endianness> = entry_at(file, offset)?;
+                let first: &Verdaux<Endianness> = entry_at(file, offset + u64::from(version.vd_aux.get(endian)))?;
+                object.defined_versions.push(name_at(first.vda_name.get(endian).into())?);
+                Ok(version.vd_next.get(endian))
             })?,
             _ => {}
         }
     }
-    Ok(())
+    Ok(Some(object))
 }
 
 #[cfg(test)]

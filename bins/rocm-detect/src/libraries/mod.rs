@@ -6,11 +6,12 @@ mod loader;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use goblin::elf::header::{EM_AMDGPU, EM_CUDA};
+use lib_common::Stage;
+use lib_common::codes;
 use lib_common::gpus::RocmInstall;
 use lib_common::process::which;
 use lib_common::records::{Finding, Linkage};
-use lib_common::{Stage, Status};
+use object::elf::{EM_AMDGPU, EM_CUDA};
 use walkdir::WalkDir;
 
 use self::elf::Object;
@@ -28,13 +29,13 @@ pub fn check(stage: &Stage, operands: &[PathBuf], rocm: Option<&RocmInstall>) ->
             Ok(object) => {
                 let loading = loader.load(&path, object);
                 for fault in &loading.faults {
-                    stage.fail(Status::CHECK_FAILED, explain(fault, &path, rocm).in_file(&path));
+                    stage.report(explain(fault, &path, rocm).in_file(&path));
                 }
                 linkages.push(Linkage { path: spelled(path), libraries: loading.libraries });
             }
             Err(error) => {
-                let finding = Finding::error("binary-unreadable", format!("cannot check its libraries: {error:#}"));
-                stage.fail(Status::BAD_INPUT, finding.in_file(path));
+                let finding = codes::BINARY_UNREADABLE.finding(format!("cannot check its libraries: {error:#}"));
+                stage.report(finding.in_file(path));
             }
         }
     }
@@ -78,18 +79,15 @@ fn explain(fault: &Fault, checked: &Path, rocm: Option<&RocmInstall>) -> Finding
                 None if name.contains('/') => "install it".to_owned(),
                 None => "install it, or add its folder to LD_LIBRARY_PATH".to_owned(),
             };
-            Finding::error("library-missing", format!("{name}{} is not found; {cure}", user(needed_by)))
+            codes::LIBRARY_MISSING.finding(format!("{name}{} is not found; {cure}", user(needed_by)))
         }
         Fault::Broken { path, cause } => {
-            Finding::error("library-broken", format!("{} cannot be loaded: {cause}; reinstall it", path.display()))
+            codes::LIBRARY_BROKEN.finding(format!("{} cannot be loaded: {cause}; reinstall it", path.display()))
         }
-        Fault::TooOld { path, version, needed_by } => Finding::error(
-            "library-version-missing",
-            format!(
-                "version {version}{} is not in {}; use a newer library, or rebuild here",
-                user(needed_by),
-                path.display()
-            ),
-        ),
+        Fault::TooOld { path, version, needed_by } => codes::LIBRARY_VERSION_MISSING.finding(format!(
+            "version {version}{} is not in {}; use a newer library, or rebuild here",
+            user(needed_by),
+            path.display()
+        )),
     }
 }

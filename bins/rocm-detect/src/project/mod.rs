@@ -9,9 +9,10 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use lib_common::Stage;
+use lib_common::codes;
 use lib_common::process::is_executable;
-use lib_common::records::{Finding, Project};
-use lib_common::{Stage, Status};
+use lib_common::records::Project;
 
 pub use self::file::is_built_in;
 use self::file::{EnvironmentSet, ProjectFile};
@@ -79,7 +80,7 @@ fn executables(stage: &Stage, file: &ProjectFile, root: &Root, placeholders: &Pl
             Some(path) if !path.starts_with(&root.path) => {
                 let (path, root) = (path.display(), root.path.display());
                 let message = format!("{name} is {path}, which is not part of {root} and may be another version");
-                stage.report(Finding::warning("executable-outside-project", message));
+                stage.report(codes::EXECUTABLE_OUTSIDE_PROJECT.finding(message));
             }
             Some(_) => {}
             None => {
@@ -92,7 +93,7 @@ fn executables(stage: &Stage, file: &ProjectFile, root: &Root, placeholders: &Pl
     if !missing.is_empty() {
         let message =
             format!("{} lacks {}; {}", file.name, missing.join(", "), where_we_looked(&folders, &passed_over));
-        stage.fail(Status::CHECK_FAILED, Finding::error("executable-missing", message));
+        stage.report(codes::EXECUTABLE_MISSING.finding(message));
     }
     Ok(found)
 }
@@ -105,7 +106,7 @@ fn targets(stage: &Stage, names: &[&str], root: &Root, mut placeholders: Placeho
         let program = candidates.iter().find(|path| is_executable(path));
         if program.is_none() {
             let message = format!("there is no target {name}; {}", where_we_looked(&candidates, &candidates));
-            stage.fail(Status::CHECK_FAILED, Finding::error("target-missing", message));
+            stage.report(codes::TARGET_MISSING.finding(message));
         }
         found.insert((*name).to_owned(), program.map(spelled));
     }

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use lib_common::Stage;
+use lib_common::codes;
 use lib_common::gpus::Sysroot;
-use lib_common::records::Finding;
 
 use super::Request;
 use super::file::{Layout, ProjectFile};
@@ -66,15 +66,12 @@ pub fn choose<'a>(
     for (kind, layout, name, value) in &chosen {
         match named(kind, layout, name, Path::new(value)) {
             Err(error) if *kind == "build" && file.install.is_some() => {
-                stage.report(Finding::warning(
-                    "project-build-missing",
-                    format!("{error}; looking for an install instead"),
-                ));
+                stage.report(codes::PROJECT_BUILD_MISSING.finding(format!("{error}; looking for an install instead")));
                 layouts.remove(0);
             }
             Ok(root) if *kind == "build" && chosen.len() > 1 => {
                 let message = format!("{name} and {} are both set, and the build is used; unset one", chosen[1].2);
-                stage.report(Finding::warning("project-ambiguous", message));
+                stage.report(codes::PROJECT_AMBIGUOUS.finding(message));
                 return Ok(root);
             }
             outcome => return outcome,

@@ -1,0 +1,7 @@
+//! Reading C and C++ sources and symbol names.
+
+mod demangle;
+mod tokens;
+
+pub use demangle::demangle;
+pub use tokens::{Token, tokens};
