@@ -21,6 +21,14 @@ pub struct CommonArgs {
     #[arg(long)]
     pub own_status: bool,
 
+    /// Make this warning an error, with status 1, whether this tool or an earlier one reports it
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    pub deny: Vec<String>,
+
+    /// Make this error a warning; only some codes allow it, such as cdash-upload-failed
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    pub warn: Vec<String>,
+
     /// Print a man page, shell completions or the stream's JSON Schema
     #[arg(long, value_name = "KIND")]
     pub generate: Option<Generated>,

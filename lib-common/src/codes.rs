@@ -354,7 +354,7 @@ table! {
         COUNTERS_NOT_READ = "counters-not-read", Warning:
             "The tests left coverage data that nothing read. Put cov-merge before report-render.";
         BAD_TEST_MAP = "bad-test-map", Warning:
-            "A `test-map` record does not fit its `test-index`, and is left out. Keep or drop both kinds of record.";
+            "A `test-map` record does not fit its `test-index`, so tests may be missing. Keep or drop both kinds of record.";
         COMMENT_FAILED = "comment-failed", BadInput, can_warn:
             "The pull request comment could not be posted; the job summary is still written. Check the token and \
              GitHub's answer.";

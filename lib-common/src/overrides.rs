@@ -4,29 +4,18 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 
+use crate::cli::CommonArgs;
 use crate::codes::{self, Code, Level};
 use crate::config::Config;
 use crate::records::{Finding, Severity};
 use crate::{Status, text, usage_error};
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Common options", about = None, long_about = None)]
-pub struct OverrideArgs {
-    /// Make this warning an error, with status 1, whether this tool or an earlier one reports it
-    #[arg(long, value_name = "CODE", value_delimiter = ',')]
-    deny: Vec<String>,
-
-    /// Make this error a warning; only some codes allow it, such as cdash-upload-failed
-    #[arg(long, value_name = "CODE", value_delimiter = ',')]
-    warn: Vec<String>,
-}
 
 #[derive(Default)]
 pub struct Overrides(BTreeMap<&'static str, Severity>);
 
 impl Overrides {
     /// Flags beat the config, code by code.
-    pub fn resolve(args: &OverrideArgs, config: &Config) -> Result<Self> {
+    pub fn resolve(args: &CommonArgs, config: &Config) -> Result<Self> {
         let in_config = format!("{}: [findings] ", config.name());
         let mut all = parse(&in_config, &config.findings.deny.0, &config.findings.warn.0)?;
         all.extend(parse("--", &args.deny, &args.warn)?);

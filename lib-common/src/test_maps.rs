@@ -20,10 +20,11 @@ impl TestMaps {
         self.indexes.entry(index.id).or_insert(index.tests);
     }
 
+    /// After an `Err` from [`check`] the map is still there, but answers may lack tests.
     pub fn add_map(&mut self, map: TestMap) -> Result<()> {
-        check(&map, self.indexes.get(&map.index).map(Vec::as_slice))?;
+        let checked = check(&map, self.indexes.get(&map.index).map(Vec::as_slice));
         self.by_path.entry(map.path.clone()).or_default().push(map);
-        Ok(())
+        checked
     }
 
     /// Coverage was not recorded per test.
@@ -58,8 +59,8 @@ impl TestMaps {
     }
 
     fn names<'a, 'b>(&'a self, map: &TestMap, numbers: &'b Ranges) -> impl Iterator<Item = &'a str> + use<'a, 'b> {
-        let names = &self.indexes[&map.index];
-        numbers.iter().map(|number| names[number as usize].as_str())
+        let names = self.indexes.get(&map.index).map_or(&[][..], Vec::as_slice);
+        numbers.iter().map_while(|number| names.get(number as usize)).map(String::as_str)
     }
 }
 

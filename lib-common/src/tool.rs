@@ -3,13 +3,12 @@
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use clap::{Args, FromArgMatches};
 use clap_complete::Shell;
 
 use crate::cli::{CommonArgs, Generated};
 use crate::codes;
 use crate::config::Config;
-use crate::overrides::{OverrideArgs, Overrides};
+use crate::overrides::Overrides;
 use crate::records::{self, Role};
 use crate::status::UsageError;
 use crate::stream::waiting::is_waiting_on_stdin;
@@ -38,10 +37,8 @@ pub trait Tool: clap::Parser {
 }
 
 pub fn run_tool<T: Tool>() -> ExitCode {
-    let mut command = OverrideArgs::augment_args(T::command());
-    let matches = command.clone().get_matches();
-    let parsed = T::from_arg_matches(&matches).and_then(|tool| Ok((tool, OverrideArgs::from_arg_matches(&matches)?)));
-    let (tool, overrides) = parsed.unwrap_or_else(|error| error.format(&mut command).exit());
+    let tool = T::parse();
+    let mut command = T::command();
     let common = tool.common().clone();
     if let Some(kind) = common.generate {
         let stage = Stage::new(command.get_name(), None, &common, false);
@@ -57,7 +54,7 @@ pub fn run_tool<T: Tool>() -> ExitCode {
     let leaves_stdin = tool.can_read_stdin() && !reads_stdin;
     let mut stage = Stage::new(command.get_name(), T::ROLE, &common, tool.writes_stream());
     let outcome = Config::load(common.config.as_deref()).and_then(|config| {
-        stage.overrides = Overrides::resolve(&overrides, &config)?;
+        stage.overrides = Overrides::resolve(&common, &config)?;
         tool.run(&stage, config)
     });
     if let Err(error) = outcome {

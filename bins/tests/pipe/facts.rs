@@ -78,7 +78,7 @@ fn a_tool_that_broke_down_makes_the_run_incomplete_without_its_end_record() {
     each_filter(|sandbox| {
         let pipe =
             r#"cov-merge a.info - </dev/null | jq -c "select(.type != \"begin\" and .type != \"end\") | $FILTER""#;
-        sandbox.run(&format!("{pipe} >run.jsonl")).exits(3);
+        sandbox.ok(&format!("{pipe} >run.jsonl"));
         sandbox.run("report-render run.jsonl").exits(3);
     });
 }

@@ -117,6 +117,7 @@ fn tests_for_lists_the_tests_that_run_a_line() {
     assert_eq!(ask("sign.cpp").exits(0).stdout, "a\nb\nc\nd\n");
     assert_eq!(ask("sign.cpp:3").exits(0).says("no test ran it").stdout, "");
     ask("sign.cpp:4").exits(0).says("no measured code");
+    ask("sign.cpp:5").exits(0).says("[bad-test-map]");
     ask("other.cpp:1").exits(3).says("not among");
     ask("sign.cpp:0").exits(2);
     project([]).run("report-render run.jsonl --tests-for sign.cpp:1").exits(3).says("--coverage=test");
