@@ -29,25 +29,28 @@ const SIGNS_OF_GPUS: &[&str] = &[
     "device-hung",
 ];
 
+#[derive(Default)]
 pub struct Pool {
     /// In the order of the inherited masks. Empty for a run on the CPU.
     pub gpus: Vec<Gpu>,
+    /// The most GPUs that this run may lease.
+    pub limit: usize,
     /// There is no GPU that would have to be hidden from a test.
-    pub is_cpu_node: bool,
+    is_cpu_node: bool,
 }
 
 impl Pool {
     /// From the `gpu` records, else from the node. `warnings` are the codes that came with the records.
     pub fn find(stage: &Stage, settings: &Settings, mut records: Vec<Gpu>, warnings: &[String]) -> Result<Self> {
         if settings.gpus == Some(GpuCount::Exactly(0)) {
-            return Ok(Self { gpus: Vec::new(), is_cpu_node: false });
+            return Ok(Self::default());
         }
-        if settings.parent.as_ref().is_some_and(nested::Parent::holds_nothing) {
+        if settings.leases.parent.as_ref().is_some_and(nested::Parent::holds_nothing) {
             ensure!(
                 settings.gpus.is_none(),
                 "--gpus asks for GPUs, but the gpu-run that this one runs in was given none; raise its count"
             );
-            return Ok(Self { gpus: Vec::new(), is_cpu_node: false });
+            return Ok(Self::default());
         }
         let (known, has_unlisted) = if records.is_empty() {
             let found = probe(settings).run();
@@ -67,7 +70,7 @@ impl Pool {
             (within_own_masks(settings, records), false)
         };
 
-        let in_parents_lease = |gpu: &Gpu| settings.parent.as_ref().is_none_or(|parent| parent.holds(gpu));
+        let in_parents_lease = |gpu: &Gpu| settings.leases.parent.as_ref().is_none_or(|parent| parent.holds(gpu));
         let mut gpus: Vec<Gpu> = Vec::new();
         for gpu in known.iter().filter(|gpu| gpu.index.is_some() && gpu.hip_index.is_some() && in_parents_lease(gpu)) {
             if !gpus.iter().any(|other| lease::name_of(other) == lease::name_of(gpu)) {
@@ -77,23 +80,21 @@ impl Pool {
         gpus.sort_by_key(|gpu| gpu.hip_index);
 
         if gpus.is_empty() && (has_unlisted || !known.is_empty()) {
-            let cause = match known.iter().any(|gpu| gpu.index.is_some()) {
-                true => "the visibility masks hide them all",
-                false => "none of them can be opened",
-            };
+            let can_open = known.iter().any(|gpu| gpu.index.is_some());
+            let cause = if can_open { "the visibility masks hide them all" } else { "none of them can be opened" };
             bail!("this node has GPUs, but {cause}; rocm-detect says why, and --gpus none runs on the CPU");
         }
-        let asked = match settings.gpus {
+        let limit = match settings.gpus {
             Some(GpuCount::Exactly(count)) => count,
             Some(GpuCount::All) => gpus.len().max(1),
-            None => 0,
+            None => gpus.len(),
         };
-        let owner = if settings.parent.is_some() { "the gpu-run that this one runs in" } else { "this job" };
-        ensure!(asked <= gpus.len(), "--gpus asks for {}, but {owner} has {}", counted(asked, "GPU"), gpus.len());
+        let owner = if settings.leases.parent.is_some() { "the gpu-run that this one runs in" } else { "this job" };
+        ensure!(limit <= gpus.len(), "--gpus asks for {}, but {owner} has {}", counted(limit, "GPU"), gpus.len());
         if gpus.is_empty() {
             stage.report(Finding::warning("no-gpu", "this machine has no GPU, so everything runs on the CPU"));
         }
-        Ok(Self { is_cpu_node: gpus.is_empty(), gpus })
+        Ok(Self { is_cpu_node: gpus.is_empty(), limit, gpus })
     }
 
     /// The variables for a process that is given `gpus`, and whose own gpu-runs lease in `nested_locks`.
@@ -103,7 +104,7 @@ impl Pool {
             variables.extend(masks(gpus).into_iter().map(|(name, value)| (name.to_owned(), value)));
             variables.insert(nested::VARIABLE.to_owned(), nested::describe(gpus, nested_locks));
         }
-        variables.insert(INDICES.to_owned(), joined(gpus.iter().filter_map(|gpu| gpu.index)));
+        variables.insert(INDICES.to_owned(), indices(gpus.iter().copied()));
         variables
     }
 }
@@ -153,13 +154,10 @@ fn masks(gpus: &[&Gpu]) -> Vec<(&'static str, String)> {
         let uuids: Option<Vec<&str>> = gpus.iter().map(|gpu| gpu.uuid.as_deref()).collect();
         return match uuids {
             Some(uuids) => vec![(CUDA_MASK, uuids.join(","))],
-            None => vec![
-                (CUDA_MASK, joined(gpus.iter().filter_map(|gpu| gpu.index))),
-                ("CUDA_DEVICE_ORDER", "PCI_BUS_ID".to_owned()),
-            ],
+            None => vec![(CUDA_MASK, indices(gpus.iter().copied())), ("CUDA_DEVICE_ORDER", "PCI_BUS_ID".to_owned())],
         };
     }
-    let mut masks = vec![(ROCR_MASK, joined(gpus.iter().filter_map(|gpu| gpu.index)))];
+    let mut masks = vec![(ROCR_MASK, indices(gpus.iter().copied()))];
     masks.extend([HIP_MASK, CUDA_MASK, OPENCL_MASK].map(|name| (name, joined(0..gpus.len()))));
     masks
 }
@@ -171,6 +169,10 @@ fn family_variables(settings: &Settings, gpu: &Gpu) -> BTreeMap<String, String> 
             settings.family_variables.iter().filter(move |(name, _)| name.eq_ignore_ascii_case(family))
         });
     tables.flat_map(|(_, table)| table.clone()).collect()
+}
+
+pub fn indices<'a>(gpus: impl Iterator<Item = &'a Gpu>) -> String {
+    joined(gpus.filter_map(|gpu| gpu.index))
 }
 
 pub fn joined(numbers: impl IntoIterator<Item = impl ToString>) -> String {

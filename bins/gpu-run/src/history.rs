@@ -7,7 +7,7 @@ use lib_common::ctest::BuildTree;
 use lib_common::{files, text};
 use serde::{Deserialize, Serialize};
 
-use crate::output;
+use crate::run_dir;
 
 const FILE: &str = "last-run.json";
 const CTEST_COSTS: &str = "Testing/Temporary/CTestCostData.txt";
@@ -44,7 +44,7 @@ impl History {
     }
 
     /// Reads the file anew, which another run may have written meanwhile.
-    pub fn add(tree: &BuildTree, outcomes: impl Iterator<Item = (String, Outcome)>) {
+    pub fn add(tree: &BuildTree, outcomes: Vec<(String, Outcome)>) {
         let mut history = Self::load(tree);
         for (name, new) in outcomes {
             let old = history.0.entry(name).or_default();
@@ -56,7 +56,7 @@ impl History {
 }
 
 fn path(tree: &BuildTree) -> PathBuf {
-    output::default_parent(tree).join(FILE)
+    run_dir::default_parent(tree).join(FILE)
 }
 
 /// `NAME RUNS SECONDS`.

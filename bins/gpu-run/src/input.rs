@@ -62,8 +62,8 @@ impl Input {
     pub fn targets(&mut self, build_dir: Option<&Path>, config: Option<&str>) -> Result<Vec<Target>> {
         if self.tests.is_empty() {
             ensure!(!self.has_listing, "no test is selected: {LISTER}'s stream holds no `test` record");
-            let cure = format!("name the build tree, as in `gpu-run - build`, or put {LISTER} before gpu-run");
-            let dir = build_dir.ok_or_else(|| anyhow::anyhow!("the stream holds no `test` record; {cure}"))?;
+            let fix = format!("name the build tree, as in `gpu-run - build`, or put {LISTER} before gpu-run");
+            let dir = build_dir.ok_or_else(|| anyhow::anyhow!("the stream holds no `test` record; {fix}"))?;
             return Ok(vec![Target { dir: dir.into(), config: config.map(str::to_owned), records: None }]);
         }
         let mut targets: Vec<Target> = Vec::new();
@@ -81,8 +81,8 @@ impl Input {
 }
 
 pub fn build_dir(operands: &[PathBuf]) -> Result<Option<&Path>> {
-    let mut folders = operands.iter().filter(|operand| !is_stdin(operand));
-    match (folders.next(), folders.next()) {
+    let mut dirs = operands.iter().filter(|operand| !is_stdin(operand));
+    match (dirs.next(), dirs.next()) {
         (first, None) => Ok(first.map(PathBuf::as_path)),
         _ => Err(usage_error("name one build tree; to run a command, put `--` before it")),
     }

@@ -3,13 +3,13 @@
 //! A GPU is leased while any process has its file locked. gpu-run, its keeper and each test share
 //! that lock, so the GPU is free again exactly when the last of them is gone.
 
-mod folder;
+mod lock_dir;
 pub mod nested;
 mod queue;
 pub mod status;
 
 use std::os::fd::{AsFd, AsRawFd, RawFd};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{env, process};
 
@@ -19,17 +19,17 @@ use lib_common::text::counted;
 use lib_common::{Stage, Status};
 use serde::{Deserialize, Serialize};
 
-use self::folder::{Folder, LockFile, Turn};
-use self::queue::{Ticket, Waiter};
+use self::lock_dir::{DirGuard, LockDir, LockFile};
+use self::queue::Ticket;
+use crate::host;
 use crate::process::{Signals, await_input, status_after};
-use crate::settings::Settings;
-use crate::{host, output};
+use crate::run_dir::plain_name;
 
 const SUFFIX: &str = ".lease";
 const RETRY_INTERVAL: Duration = Duration::from_millis(40);
-/// Another process's turn at the folder takes microseconds, unless it is not getting any CPU.
-const TURN_INTERVAL: Duration = Duration::from_millis(2);
-const TURN_PATIENCE: Duration = Duration::from_secs(10);
+/// Another process locks the directory for microseconds, unless it is not getting any CPU.
+const LOCK_INTERVAL: Duration = Duration::from_millis(2);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 const REMINDER_INTERVAL: Duration = Duration::from_secs(300);
 const MAX_COMMAND_CHARS: usize = 200;
 
@@ -37,7 +37,7 @@ const MAX_COMMAND_CHARS: usize = 200;
 pub fn name_of(gpu: &Gpu) -> String {
     let card = gpu.pci.clone().or_else(|| gpu.uuid.clone());
     let card = card.unwrap_or_else(|| format!("{}-{}", gpu.vendor, gpu.index.unwrap_or_default()));
-    format!("{}-p{}", output::plain_name(&card.to_lowercase(), ":"), gpu.partition)
+    format!("{}-p{}", plain_name(&card.to_lowercase(), ":"), gpu.partition)
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -74,126 +74,122 @@ pub struct Demand {
     pub most: usize,
 }
 
-pub struct LeasedGpu {
+pub struct LeaseSettings {
+    pub lock_dir: PathBuf,
+    pub parent: Option<nested::Parent>,
+    pub timeout: Option<Duration>,
+}
+
+impl LeaseSettings {
+    fn open_dir(&self) -> Result<LockDir> {
+        LockDir::open(self.parent.as_ref().map_or(&self.lock_dir, |parent| &parent.lock_dir))
+    }
+}
+
+pub struct Lease {
     pub gpu: Gpu,
     /// A process that locks this file shared keeps the lease alive.
     pub path: PathBuf,
     file: LockFile,
 }
 
-impl LeasedGpu {
+impl Lease {
     /// The keepers share this lock and lose it too. What a test has left running has its own.
-    pub fn give_back(&self) {
+    pub fn release(&self) {
         // At worst the GPU stays leased until the run ends.
         let _ = self.file.0.unlock();
     }
+
+    pub fn descriptor(&self) -> RawFd {
+        self.file.0.as_raw_fd()
+    }
 }
 
-#[derive(Default)]
-pub struct Lease {
-    pub gpus: Vec<LeasedGpu>,
-}
-
-impl Lease {
-    /// Waits for the GPUs. `None` is a signal or the time limit, which has been reported.
-    pub fn acquire(
-        stage: &Stage,
-        settings: &Settings,
-        pool: &[Gpu],
-        demand: Demand,
-        signals: &mut Signals,
-    ) -> Result<Option<Self>> {
-        if demand.most == 0 {
-            return Ok(Some(Self::default()));
-        }
-        let folder = Folder::open(settings.lease_folder())?;
-        let began = Instant::now();
-        let mut ticket: Option<Ticket> = None;
-        let mut told: Option<Instant> = None;
-        loop {
-            let (obstacle, pause, slack) = match folder.try_turn()? {
-                None => {
-                    (format!("another process has locked {}", folder.path().display()), TURN_INTERVAL, TURN_PATIENCE)
+/// Waits for the GPUs. `None` is a signal or the time limit, which has been reported.
+pub fn acquire(
+    stage: &Stage,
+    settings: &LeaseSettings,
+    pool: &[Gpu],
+    demand: Demand,
+    signals: &mut Signals,
+) -> Result<Option<Vec<Lease>>> {
+    if demand.most == 0 {
+        return Ok(Some(Vec::new()));
+    }
+    let dir = settings.open_dir()?;
+    let began = Instant::now();
+    let mut ticket: Option<Ticket> = None;
+    let mut told: Option<Instant> = None;
+    loop {
+        let (obstacle, pause, slack) = match dir.try_lock()? {
+            None => (format!("another process has locked {}", dir.path().display()), LOCK_INTERVAL, LOCK_TIMEOUT),
+            Some(guard) => match try_take(&guard, pool, demand, ticket.as_ref())? {
+                Ok(leases) => {
+                    // While the directory is locked, or the next in line would keep more GPUs for this one.
+                    drop(ticket);
+                    return Ok(Some(leases));
                 }
-                Some(turn) => match try_take(&turn, folder.path(), pool, demand, ticket.as_ref())? {
-                    Ok(gpus) => {
-                        // Within the turn, or the next in line would keep more GPUs for this one.
-                        drop(ticket);
-                        return Ok(Some(Self { gpus }));
+                Err(holders) => {
+                    match &ticket {
+                        Some(ticket) => ticket.renew()?,
+                        None => ticket = Some(Ticket::take(&guard, pool, demand)?),
                     }
-                    Err(holders) => {
-                        match &ticket {
-                            Some(ticket) => ticket.renew()?,
-                            None => ticket = Some(Ticket::take(&turn, waiter(pool, demand))?),
-                        }
-                        (holders, RETRY_INTERVAL, Duration::ZERO)
-                    }
-                },
-            };
-            let (wanted, waited) = (counted(demand.least, "GPU"), began.elapsed());
-            if let Some(limit) = settings.lease_timeout.filter(|limit| waited >= *limit + slack) {
-                let message = format!(
-                    "could not get {wanted} within {} s: {obstacle}; try later, or raise --lease-timeout",
-                    limit.as_secs_f64()
-                );
-                stage.fail(Status::BAD_INPUT, Finding::error("lease-timeout", message));
-                return Ok(None);
-            }
-            if waited >= slack && told.is_none_or(|told| told.elapsed() >= REMINDER_INTERVAL) {
-                stage.note(format!("waiting for {wanted}: {obstacle}"));
-                told = Some(Instant::now());
-            }
-            await_input(&[signals.as_fd()], Some(pause));
-            if let Some(signal) = signals.interruption() {
-                stage.raise(status_after(signal));
-                return Ok(None);
-            }
+                    (holders, RETRY_INTERVAL, Duration::ZERO)
+                }
+            },
+        };
+        let (wanted, waited) = (counted(demand.least, "GPU"), began.elapsed());
+        if let Some(limit) = settings.timeout.filter(|limit| waited >= *limit + slack) {
+            let message = format!(
+                "could not get {wanted} within {} s: {obstacle}; try later, or raise --lease-timeout",
+                limit.as_secs_f64()
+            );
+            stage.fail(Status::BAD_INPUT, Finding::error("lease-timeout", message));
+            return Ok(None);
         }
-    }
-
-    /// Adds some of `others` if enough are free right now, and no one waits for them.
-    pub fn extend_if_free(&mut self, settings: &Settings, others: &[Gpu], demand: Demand) -> Result<()> {
-        let folder = Folder::open(settings.lease_folder())?;
-        if let Some(turn) = folder.try_turn()? {
-            self.gpus.extend(try_take(&turn, folder.path(), others, demand, None)?.unwrap_or_default());
+        if waited >= slack && told.is_none_or(|told| told.elapsed() >= REMINDER_INTERVAL) {
+            stage.note(format!("waiting for {wanted}: {obstacle}"));
+            told = Some(Instant::now());
         }
-        Ok(())
-    }
-
-    pub fn descriptors(&self) -> Vec<RawFd> {
-        self.gpus.iter().map(|leased| leased.file.0.as_raw_fd()).collect()
+        await_input(&[signals.as_fd()], Some(pause));
+        if let Some(signal) = signals.interruption() {
+            stage.raise(status_after(signal));
+            return Ok(None);
+        }
     }
 }
 
-fn waiter(pool: &[Gpu], Demand { least, most }: Demand) -> Waiter {
-    Waiter { place: 0, holder: Holder::this_process(), candidates: pool.iter().map(name_of).collect(), least, most }
+/// Leases some of `gpus` if enough are free right now, and no one waits for them.
+pub fn take_if_free(settings: &LeaseSettings, gpus: &[Gpu], demand: Demand) -> Result<Vec<Lease>> {
+    let dir = settings.open_dir()?;
+    let Some(guard) = dir.try_lock()? else { return Ok(Vec::new()) };
+    Ok(try_take(&guard, gpus, demand, None)?.unwrap_or_default())
 }
 
 /// Takes all that is needed or nothing. The inner `Err` says who is in the way.
 fn try_take(
-    turn: &Turn,
-    folder: &Path,
+    guard: &DirGuard,
     pool: &[Gpu],
     demand: Demand,
     ticket: Option<&Ticket>,
-) -> Result<Result<Vec<LeasedGpu>, String>> {
-    let mut ahead = queue::waiters(turn)?;
+) -> Result<Result<Vec<Lease>, String>> {
+    let mut ahead = queue::waiters(guard)?;
     ahead.retain(|waiter| ticket.is_none_or(|own| waiter.place < own.place));
-    let is_free = |name: &str| Ok(turn.file(&file_name(name))?.try_take()?);
+    let is_free = |name: &str| Ok(guard.file(&file_name(name))?.try_take()?);
     let reserved = queue::reservations(&ahead, is_free)?;
 
     let mut taken = Vec::new();
     let mut obstacles: Vec<(String, Vec<String>)> = Vec::new();
     for gpu in pool {
         let name = name_of(gpu);
-        let file = turn.file(&file_name(&name))?;
+        let file = guard.file(&file_name(&name))?;
         let obstacle = if let Some((_, waiter)) = reserved.iter().find(|(kept, _)| *kept == name) {
             format!("kept for {}, who asked first", waiter.holder.describe())
         } else if file.try_take()? {
-            taken.push(LeasedGpu { gpu: gpu.clone(), path: folder.join(file_name(&name)), file });
+            taken.push(Lease { gpu: gpu.clone(), path: guard.path(&file_name(&name)), file });
             continue;
         } else {
-            format!("held by {}", file.note().as_ref().map_or("another program".to_owned(), Holder::describe))
+            format!("held by {}", file.read_json().as_ref().map_or("another program".to_owned(), Holder::describe))
         };
         let index = gpu.index.unwrap_or_default().to_string();
         match obstacles.iter_mut().find(|(known, _)| *known == obstacle) {
@@ -205,9 +201,9 @@ fn try_take(
     if taken.len() >= demand.least {
         taken.truncate(demand.most);
         let holder = Holder::this_process();
-        for leased in &taken {
-            leased.file.write_note(&holder)?;
-            leased.file.0.lock_shared()?;
+        for lease in &taken {
+            lease.file.write_json(&holder)?;
+            lease.file.0.lock_shared()?;
         }
         return Ok(Ok(taken));
     }
@@ -218,7 +214,7 @@ fn try_take(
     Ok(Err(clauses.collect::<Vec<_>>().join("; ")))
 }
 
-/// Names also come from other users' tickets, so they must not lead out of the folder.
+/// Names also come from other users' tickets, so they must not lead out of the directory.
 fn file_name(name: &str) -> String {
-    format!("{}{SUFFIX}", output::plain_name(name, ":"))
+    format!("{}{SUFFIX}", plain_name(name, ":"))
 }

@@ -3,10 +3,11 @@
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
+use lib_common::records::Gpu;
 use serde::{Deserialize, Serialize};
 
-use super::Holder;
-use super::folder::{LockFile, Turn};
+use super::lock_dir::{DirGuard, LockFile};
+use super::{Demand, Holder, name_of};
 
 const SUFFIX: &str = ".wait";
 /// A waiter that has been stopped, as by Ctrl-Z, keeps others waiting no longer than this.
@@ -30,14 +31,16 @@ pub struct Ticket {
 }
 
 impl Ticket {
-    pub fn take(turn: &Turn, mut waiter: Waiter) -> Result<Self> {
-        waiter.place = waiters(turn)?.last().map_or(0, |last| last.place.saturating_add(1));
+    pub fn take(guard: &DirGuard, pool: &[Gpu], Demand { least, most }: Demand) -> Result<Self> {
+        let place = waiters(guard)?.last().map_or(0, |last| last.place.saturating_add(1));
+        let candidates = pool.iter().map(name_of).collect();
+        let waiter = Waiter { place, holder: Holder::this_process(), candidates, least, most };
         let mut slot = 0;
         loop {
-            let file = turn.file(&format!("{slot}{SUFFIX}"))?;
+            let file = guard.file(&format!("{slot}{SUFFIX}"))?;
             if file.try_take()? {
-                file.write_note(&waiter)?;
-                return Ok(Self { file, place: waiter.place });
+                file.write_json(&waiter)?;
+                return Ok(Self { file, place });
             }
             slot += 1;
         }
@@ -45,18 +48,18 @@ impl Ticket {
 
     /// Shows others that this waiter is still awake. Only a file's owner may set its time outright.
     pub fn renew(&self) -> Result<()> {
-        Ok(self.file.note::<Waiter>().map_or(Ok(()), |waiter| self.file.write_note(&waiter))?)
+        Ok(self.file.read_json::<Waiter>().map_or(Ok(()), |waiter| self.file.write_json(&waiter))?)
     }
 }
 
 /// In the order in which they came.
-pub fn waiters(turn: &Turn) -> Result<Vec<Waiter>> {
+pub fn waiters(guard: &DirGuard) -> Result<Vec<Waiter>> {
     let mut waiters: Vec<Waiter> = Vec::new();
-    for name in turn.names(SUFFIX)? {
-        let file = turn.file(&name)?;
+    for name in guard.names(SUFFIX)? {
+        let file = guard.file(&name)?;
         let silence = SystemTime::now().duration_since(file.0.metadata()?.modified()?).unwrap_or_default();
         if silence < MAX_SILENCE && !file.try_take()? {
-            waiters.extend(file.note());
+            waiters.extend(file.read_json());
         }
     }
     waiters.sort_by_key(|waiter| waiter.place);

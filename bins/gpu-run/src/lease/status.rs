@@ -1,5 +1,6 @@
 //! `--status`: who holds which GPU, and who waits.
 
+use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -9,20 +10,19 @@ use lib_common::Stage;
 use lib_common::records::{Gpu, Lease, LeaseState};
 use lib_common::terminal::{Table, inert};
 
-use super::folder::{Folder, Turn};
-use super::{Holder, SUFFIX, TURN_INTERVAL, TURN_PATIENCE, file_name, name_of, queue};
+use super::lock_dir::{DirGuard, LockDir};
+use super::{Holder, LOCK_INTERVAL, LOCK_TIMEOUT, SUFFIX, file_name, name_of, queue};
 use crate::host;
-use crate::settings::Settings;
 
-pub fn show(stage: &Stage, settings: &Settings, gpus: &[Gpu]) -> Result<()> {
-    let folder = Folder::open(&settings.lock_dir)?;
+pub fn show(stage: &Stage, lock_dir: &Path, gpus: &[Gpu]) -> Result<()> {
+    let dir = LockDir::open(lock_dir)?;
     let began = Instant::now();
     let leases = loop {
-        if let Some(turn) = folder.try_turn()? {
-            break survey(&turn, gpus)?;
+        if let Some(guard) = dir.try_lock()? {
+            break survey(&guard, gpus)?;
         }
-        ensure!(began.elapsed() < TURN_PATIENCE, "another process keeps {} locked", folder.path().display());
-        thread::sleep(TURN_INTERVAL);
+        ensure!(began.elapsed() < LOCK_TIMEOUT, "another process keeps {} locked", dir.path().display());
+        thread::sleep(LOCK_INTERVAL);
     };
     stage.emit_all(&leases);
     if stage.shows_tables() {
@@ -32,10 +32,10 @@ pub fn show(stage: &Stage, settings: &Settings, gpus: &[Gpu]) -> Result<()> {
 }
 
 /// This job's GPUs, then those that only others can see, then the queue.
-fn survey(turn: &Turn, gpus: &[Gpu]) -> Result<Vec<Lease>> {
+fn survey(guard: &DirGuard, gpus: &[Gpu]) -> Result<Vec<Lease>> {
     let own = gpus.iter().filter(|gpu| gpu.index.is_some());
     let mut names: Vec<(String, Option<u32>)> = own.map(|gpu| (name_of(gpu), gpu.index)).collect();
-    for file in turn.names(SUFFIX)? {
+    for file in guard.names(SUFFIX)? {
         let name = file.trim_end_matches(SUFFIX);
         if !names.iter().any(|(known, _)| known == name) {
             names.push((name.to_owned(), None));
@@ -43,14 +43,14 @@ fn survey(turn: &Turn, gpus: &[Gpu]) -> Result<Vec<Lease>> {
     }
     let mut leases = Vec::new();
     for (name, gpu) in names {
-        let file = turn.file(&file_name(&name))?;
+        let file = guard.file(&file_name(&name))?;
         if !file.try_take()? {
-            leases.push(Lease { name: Some(name), gpu, ..record(LeaseState::Held, file.note()) });
+            leases.push(Lease { name: Some(name), gpu, ..record(LeaseState::Held, file.read_json()) });
         } else if gpu.is_some() {
             leases.push(Lease { name: Some(name), gpu, ..Lease::default() });
         }
     }
-    for waiter in queue::waiters(turn)? {
+    for waiter in queue::waiters(guard)? {
         leases.push(Lease { needs: Some(waiter.least), ..record(LeaseState::Waiting, Some(waiter.holder)) });
     }
     Ok(leases)

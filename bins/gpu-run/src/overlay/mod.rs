@@ -1,4 +1,4 @@
-//! The scratch folder in which ctest runs the project's unmodified tests through the launcher.
+//! The scratch directory in which ctest runs the project's unmodified tests through the launcher.
 
 pub mod resources;
 
@@ -41,29 +41,29 @@ pub struct Overlay<'a> {
 }
 
 impl Overlay<'_> {
-    pub fn write(&self, folder: &Path) -> Result<()> {
-        files::write(&folder.join("CTestTestfile.cmake"), self.test_file(folder))?;
-        if let Some(custom) = custom_file(self.tree) {
-            files::write(&folder.join(CUSTOM_FILES[0]), self.custom_file(&custom))?;
+    pub fn write(&self, dir: &Path) -> Result<()> {
+        files::write(&dir.join("CTestTestfile.cmake"), self.test_file(dir))?;
+        if let Some(custom) = first_file(self.tree, CUSTOM_FILES) {
+            files::write(&dir.join(CUSTOM_FILES[0]), self.custom_file(&custom))?;
         }
         if let Some(path) = first_file(self.tree, SETTINGS_FILES) {
             let settings = text::read_string(&path, MAX_FILE_BYTES)?;
             let kept = settings.lines().filter(|line| SETTINGS_KEPT.iter().any(|key| line.starts_with(key)));
-            files::write(&folder.join(SETTINGS_FILES[1]), kept.flat_map(|line| [line, "\n"]).collect::<String>())?;
+            files::write(&dir.join(SETTINGS_FILES[1]), kept.flat_map(|line| [line, "\n"]).collect::<String>())?;
         }
         Ok(())
     }
 
-    fn test_file(&self, folder: &Path) -> Vec<u8> {
+    fn test_file(&self, dir: &Path) -> Vec<u8> {
         let mut script = Script(HOOKS.into());
-        script.set("gpu_run_folder", folder);
+        script.set("gpu_run_dir", dir);
         script.set("gpu_run_program", self.launcher);
         script.set("gpu_run_flag", launcher::FLAG);
-        script.set("gpu_run_held_back", launcher::HELD_BACK);
+        script.set("gpu_run_hidden", launcher::HIDDEN_PREFIX);
         script.set("gpu_run_loader_prefixes", launcher::LOADER_PREFIXES.join(";"));
         script.set("gpu_run_watched", launcher::LOADER_PREFIXES.join("|") + "|GENERATED_RESOURCE_SPEC_FILE");
         script.set("gpu_run_has_resources", self.has_resources.to_string());
-        if let Some(custom) = custom_file(self.tree) {
+        if let Some(custom) = first_file(self.tree, CUSTOM_FILES) {
             script.call("gpu_run_read_ignored(", custom);
         }
         // Properties go to every test of a name so far, and resource groups add up. So tests of
@@ -92,32 +92,25 @@ impl Overlay<'_> {
         let mut script = Script::default();
         script.call("include(", original);
         script.set("gpu_run_tree", self.tree.dir());
+        let unset = format!("unset({BEFORE_TESTS})\nunset({AFTER_TESTS})\n");
         // They expect to start in the build tree.
-        let moved = self.custom_commands.map(|variable| {
+        let commands = self.custom_commands.map(|variable| {
             format!(
                 r#"foreach(command IN LISTS {variable})
   list(APPEND gpu_run_commands "env -C \"${{gpu_run_tree}}\" ${{command}}")
 endforeach()
+{unset}set({variable} ${{gpu_run_commands}})
 "#
             )
         });
-        script.0.extend(moved.unwrap_or_default().bytes());
-        script.0.extend(format!("unset({BEFORE_TESTS})\nunset({AFTER_TESTS})\n").bytes());
-        if let Some(variable) = self.custom_commands {
-            script.0.extend(format!("set({variable} ${{gpu_run_commands}})\n").bytes());
-        }
-        script.0
+        [script.0, commands.unwrap_or(unset).into_bytes()].concat()
     }
 }
 
 /// Whether the project has commands for ctest to run after the last test.
 pub fn has_closing_commands(tree: &BuildTree) -> bool {
-    let custom = custom_file(tree).and_then(|path| text::read_string(&path, MAX_FILE_BYTES).ok());
+    let custom = first_file(tree, CUSTOM_FILES).and_then(|path| text::read_string(&path, MAX_FILE_BYTES).ok());
     custom.is_some_and(|script| script.contains(AFTER_TESTS))
-}
-
-fn custom_file(tree: &BuildTree) -> Option<PathBuf> {
-    first_file(tree, CUSTOM_FILES)
 }
 
 fn first_file(tree: &BuildTree, names: [&str; 2]) -> Option<PathBuf> {

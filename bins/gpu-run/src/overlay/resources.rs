@@ -13,10 +13,12 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::MAX_FILE_BYTES;
+use crate::launcher::RESOURCE_PREFIX;
 
-pub const VARIABLE_PREFIX: &str = "CTEST_RESOURCE_GROUP_";
 const OWN_KIND: &str = "gpu_run";
 const UNLIMITED_SLOTS: u32 = 1 << 30;
+
+pub type ResourceKinds = Map<String, Value>;
 
 /// `gpus` by convention, or an architecture, as rocPRIM and its kin have it.
 pub fn is_gpu_kind(kind: &str) -> bool {
@@ -37,7 +39,7 @@ impl Share {
 }
 
 /// The resource types that the project's own file declares, if it has such a file.
-pub fn of_project(tree: &BuildTree, named: Option<&Path>) -> Result<Option<Map<String, Value>>> {
+pub fn of_project(tree: &BuildTree, named: Option<&Path>) -> Result<Option<ResourceKinds>> {
     let configured = || {
         let script = text::read_string(&tree.dir().join("CTestTestfile.cmake"), MAX_FILE_BYTES).ok()?;
         let path =
@@ -68,11 +70,11 @@ fn is_resource(resource: &Value) -> bool {
     resource["id"].as_str().is_some_and(is_id) && is_count(&resource["slots"])
 }
 
-/// The resource file in which the GPUs at `positions` of the lease have `slots` each.
+/// The resource file in which the GPUs at `positions` have `slots` each.
 pub fn specification<'a>(
     positions: &[usize],
     slots: usize,
-    project: Option<&Map<String, Value>>,
+    project: Option<&ResourceKinds>,
     tests: impl Iterator<Item = &'a ListedTest>,
 ) -> String {
     let mut kinds = project.cloned().unwrap_or_default();
@@ -89,7 +91,7 @@ pub fn specification<'a>(
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Allocation {
-    /// Positions in the lease, ascending.
+    /// Positions among the run's GPUs, ascending.
     pub gpus: Vec<usize>,
     /// What the test sees of its own groups.
     pub variables: BTreeMap<String, String>,
@@ -97,7 +99,7 @@ pub struct Allocation {
 
 /// Reads the variables that ctest has set for a test that needs `count` GPUs.
 pub fn allocation(given: &BTreeMap<String, String>, count: usize) -> Allocation {
-    let value = |suffix: String| given.get(&format!("{VARIABLE_PREFIX}{suffix}")).map(String::as_str);
+    let value = |suffix: String| given.get(&format!("{RESOURCE_PREFIX}{suffix}")).map(String::as_str);
     let mut found = Allocation::default();
     let (mut groups, mut gpu_requests) = (0, 0);
     for (group, kinds) in (0..).map_while(|group| Some((group, value(format!("{group}"))?))) {
@@ -107,7 +109,7 @@ pub fn allocation(given: &BTreeMap<String, String>, count: usize) -> Allocation 
             found.gpus.extend(id.and_then(|id| id.parse::<usize>().ok()));
             continue;
         }
-        found.variables.insert(format!("{VARIABLE_PREFIX}{groups}"), kinds.to_owned());
+        found.variables.insert(format!("{RESOURCE_PREFIX}{groups}"), kinds.to_owned());
         for kind in kinds.split_terminator(',') {
             let renumbered = resources(kind).split(';').map(|resource| match resource.split_once(',') {
                 Some((_, slots)) if is_gpu_kind(kind) => {
@@ -116,13 +118,13 @@ pub fn allocation(given: &BTreeMap<String, String>, count: usize) -> Allocation 
                 }
                 _ => resource.to_owned(),
             });
-            let name = format!("{VARIABLE_PREFIX}{groups}_{}", kind.to_uppercase());
+            let name = format!("{RESOURCE_PREFIX}{groups}_{}", kind.to_uppercase());
             found.variables.insert(name, renumbered.collect::<Vec<_>>().join(";"));
         }
         groups += 1;
     }
     if groups > 0 {
-        found.variables.insert(format!("{VARIABLE_PREFIX}COUNT"), groups.to_string());
+        found.variables.insert(format!("{RESOURCE_PREFIX}COUNT"), groups.to_string());
     }
     found.gpus.sort_unstable();
     found.gpus.truncate(count);
@@ -134,7 +136,7 @@ mod tests {
     use super::*;
 
     fn variables(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
-        pairs.iter().map(|(name, value)| (format!("{VARIABLE_PREFIX}{name}"), (*value).to_owned())).collect()
+        pairs.iter().map(|(name, value)| (format!("{RESOURCE_PREFIX}{name}"), (*value).to_owned())).collect()
     }
 
     #[test]

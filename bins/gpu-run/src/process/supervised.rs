@@ -31,7 +31,7 @@ pub enum Kind {
     Helper,
 }
 
-/// Starts processes under keepers, and owns the scratch folder that they share.
+/// Starts processes under keepers, and owns the scratch directory that they share.
 pub struct Supervisor {
     own_program: PathBuf,
     grace: Duration,
@@ -111,6 +111,18 @@ impl Supervised {
                     let own = self.keeper.wait().map_or(u8::MAX, keeper::shell_status);
                     self.status.get_or_insert(own.max(1));
                 }
+            }
+        }
+        self.status
+    }
+
+    /// Waits for the child's status. `None` if a signal comes or `limit` passes first.
+    pub fn wait(&mut self, signals: &mut Signals, limit: Duration) -> Option<u8> {
+        let began = Instant::now();
+        while self.status().is_none() {
+            await_input(&[self.as_fd(), signals.as_fd()], Some(limit.checked_sub(began.elapsed())?));
+            if signals.interruption().is_some() {
+                return None;
             }
         }
         self.status

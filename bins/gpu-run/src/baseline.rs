@@ -1,0 +1,150 @@
+//! What the saved stream of `--base` knows about each test and each line.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use lib_common::ranges::Ranges;
+use lib_common::records::{
+    ALL_SUITE, Coverage, CoverageOrigin, End, Finding, LineGroup, Run, TestIndex, TestMap, TestResult, TestStatus,
+};
+use lib_common::stream::{self, Entry};
+use lib_common::{Status, files};
+
+#[derive(Default)]
+pub struct Baseline {
+    /// The longest time of each test that ran.
+    pub seconds: HashMap<String, f64>,
+    /// Per test, why its map cannot be trusted; `None` if it passed cleanly wherever it ran.
+    pub distrust: HashMap<String, Option<&'static str>>,
+    pub origins: Vec<CoverageOrigin>,
+    pub runs: Vec<Run>,
+    /// That of a tool which could not do all its work.
+    pub bad_end: Option<End>,
+    /// Threads lost updates of counters, so a line that a test ran may count as not run.
+    pub has_lossy_counts: bool,
+    files: HashMap<String, MeasuredFile>,
+    indexes: HashMap<String, Vec<String>>,
+    maps: HashMap<String, Vec<TestMap>>,
+    left_out: HashSet<String>,
+}
+
+#[derive(Default)]
+pub struct MeasuredFile {
+    pub lines: Ranges,
+    pub gpu_lines: Ranges,
+    /// The names of each function's instantiations, by its first and, if known, its last line.
+    pub functions: BTreeMap<(u32, Option<u32>), HashSet<String>>,
+}
+
+impl Baseline {
+    pub fn read(path: &Path, with_lines: bool) -> Result<Self> {
+        let mut baseline = Self::default();
+        stream::read_reference(&path.display().to_string(), files::open(path)?, |entry| {
+            if let Some(result) = entry.get()? {
+                baseline.add_result(result);
+            }
+            if with_lines { baseline.add_lines(entry) } else { Ok(()) }
+        })
+        .context("--base")?;
+        for name in baseline.left_out.drain() {
+            baseline.distrust.entry(name).or_insert(Some("it did not run in the base"));
+        }
+        Ok(baseline)
+    }
+
+    fn add_result(&mut self, result: TestResult) {
+        let distrust = match result.status {
+            // Another node of a merged stream may have run it.
+            TestStatus::Excluded | TestStatus::Disabled => {
+                self.left_out.insert(result.name);
+                return;
+            }
+            TestStatus::Skipped => Some("it was skipped in the base"),
+            TestStatus::Passed if result.flaky => Some("it was flaky in the base"),
+            TestStatus::Passed if result.counters_lost => Some("it left no coverage data in the base"),
+            TestStatus::Passed => None,
+            _ => Some("it failed in the base"),
+        };
+        if result.status != TestStatus::NotRun && result.seconds >= 0.0 {
+            let longest = self.seconds.entry(result.name.clone()).or_default();
+            *longest = longest.max(result.seconds);
+        }
+        let known = self.distrust.entry(result.name).or_default();
+        *known = known.or(distrust);
+    }
+
+    fn add_lines(&mut self, entry: &Entry) -> Result<()> {
+        self.origins.extend(entry.get::<CoverageOrigin>()?);
+        self.runs.extend(entry.get::<Run>()?);
+        if let Some(end) = entry.get::<End>()?.filter(|end| end.status >= Status::BAD_INPUT) {
+            self.bad_end.get_or_insert(end);
+        }
+        self.has_lossy_counts |= entry.get::<Finding>()?.is_some_and(|finding| finding.code == "negative-count");
+        self.indexes.extend(entry.get::<TestIndex>()?.map(|index| (index.id, index.tests)));
+        if let Some(map) = entry.get::<TestMap>()? {
+            self.maps.entry(map.path.clone()).or_default().push(map);
+        }
+        if let Some(coverage) = entry.get::<Coverage>()?.filter(|coverage| coverage.suite == ALL_SUITE) {
+            let file = self.files.entry(coverage.path).or_default();
+            file.lines = file.lines.union(&coverage.lines.iter().map(|(line, _)| *line).collect());
+            file.gpu_lines = file.gpu_lines.union(&coverage.unmeasured);
+            for function in coverage.functions {
+                file.functions.entry((function.line, function.end_line)).or_default().insert(function.name);
+            }
+        }
+        Ok(())
+    }
+
+    /// A map whose list of tests is missing would read as lines that no test ran.
+    pub fn has_whole_map(&self) -> bool {
+        let is_whole = |map: &TestMap| {
+            let tests = self.indexes.get(&map.index).map_or(0, Vec::len);
+            map.groups.iter().filter_map(|group| group.tests.spans().last()).all(|(_, last)| (*last as usize) < tests)
+        };
+        !self.maps.is_empty() && self.maps.values().flatten().all(is_whole)
+    }
+
+    pub fn file(&self, path: &str) -> Option<&MeasuredFile> {
+        self.files.get(path).filter(|file| !file.lines.is_empty())
+    }
+
+    /// The tests that ran any of these lines of a file.
+    pub fn tests_reaching(&self, path: &str, first: u32, last: u32) -> BTreeSet<&str> {
+        let overlaps = |group: &LineGroup| {
+            let spans = group.lines.spans();
+            spans.get(spans.partition_point(|span| span.1 < first)).is_some_and(|span| span.0 <= last)
+        };
+        self.tests_in(self.maps.get(path).into_iter().flatten(), overlaps).collect()
+    }
+
+    pub fn tests_with_data(&self) -> HashSet<&str> {
+        self.tests_in(self.maps.values().flatten(), |group| !group.lines.is_empty()).collect()
+    }
+
+    fn tests_in<'a>(
+        &'a self,
+        maps: impl Iterator<Item = &'a TestMap>,
+        counts: impl Fn(&LineGroup) -> bool,
+    ) -> impl Iterator<Item = &'a str> {
+        maps.flat_map(move |map| {
+            let names = self.indexes.get(&map.index).map_or(&[][..], Vec::as_slice);
+            let groups = map.groups.iter().filter(|group| counts(group));
+            let numbers = Ranges::from_spans(groups.flat_map(|group| group.tests.spans()).copied());
+            numbers.iter().map_while(|number| names.get(number as usize)).map(String::as_str).collect::<Vec<_>>()
+        })
+    }
+
+    /// Where the directory that the baseline's paths start from is on this node.
+    pub fn root_for(&self, source_dir: &Path) -> PathBuf {
+        let then = self.origins.first().zip(self.runs.iter().find_map(|run| run.source_dir.as_deref()));
+        let moved = then.and_then(|(origin, old_source)| match Path::new(&origin.root).strip_prefix(old_source) {
+            Ok(below) => Some(source_dir.join(below)),
+            Err(_) => {
+                let levels = Path::new(old_source).strip_prefix(&origin.root).ok()?.components().count();
+                source_dir.ancestors().nth(levels).map(Path::to_owned)
+            }
+        });
+        moved.unwrap_or_else(|| source_dir.to_owned())
+    }
+}

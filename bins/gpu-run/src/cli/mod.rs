@@ -1,0 +1,180 @@
+//! The command line. Only the entry point sees it; everything else gets resolved settings.
+
+mod ctest;
+mod resolve;
+
+use std::env;
+use std::ffi::OsString;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::{Args, Command, CommandFactory, Parser};
+use lib_common::cli::CommonArgs;
+use lib_common::config::GpuCount;
+use lib_common::ctest::Suite;
+use lib_common::gpus::SysrootArgs;
+
+use self::ctest::CtestArgs;
+use crate::settings::CoverageScope;
+use crate::sharding::ShardSpec;
+
+const MAX_SECONDS: f64 = 1e9;
+const EXAMPLES: &str = "\
+Examples:
+  gpu-run build                          Run every test, each on a GPU of its own
+  gpu-run build -L samples --retries 2   ctest's filters work; a pass on a retry is flaky
+  gpu-run build --coverage > run.jsonl   Keep each suite's counters, for cov-merge
+  gpu-run --gpus 2 -- ./benchmark        Lease two GPUs for one command
+  ls cases/* | xargs -P 8 -n 1 gpu-run -- ./solver
+  gpu-run --status                       Who holds which GPU, and who waits
+
+  rocm-detect | ctest-label-verify - build | gpu-run --coverage | cov-merge | report-render";
+
+/// Run a CMake project's tests, or one command, on leased GPUs
+#[derive(Debug, Args)]
+#[command(version, after_help = EXAMPLES, args_override_self = true, disable_version_flag = true)]
+pub struct Arguments {
+    /// The build tree, and `-` for `gpu` and `test` records on stdin [default: -]
+    #[arg(value_name = "BUILD_DIR")]
+    pub operands: Vec<PathBuf>,
+
+    /// Run this instead of tests, with its own stdin, stdout and exit status
+    #[arg(last = true, value_name = "COMMAND", conflicts_with_all = FOR_TESTS_ONLY)]
+    pub command: Vec<OsString>,
+
+    /// Show who holds which GPU and who waits, and run nothing
+    #[arg(long, conflicts_with_all = ["operands", "command"])]
+    pub status: bool,
+
+    /// Keep coverage counters apart for each suite, or for each test
+    #[arg(long, value_name = "PER", num_args = 0..=1, require_equals = true, default_missing_value = "suite")]
+    coverage: Option<CoverageScope>,
+
+    /// Make this run's folder of logs and counters in DIR [default: BUILD_DIR/Testing/gpu-run]
+    #[arg(long, value_name = "DIR")]
+    output_dir: Option<PathBuf>,
+
+    /// Run at most N tests at once [default: what the GPUs allow; 1 on the CPU]
+    #[arg(long, short, visible_alias = "parallel", value_name = "N")]
+    jobs: Option<NonZeroU32>,
+
+    /// Try a failed test up to N more times; one that then passes is flaky
+    #[arg(long, value_name = "N")]
+    retries: Option<u32>,
+
+    /// Start no more tests once one has failed
+    #[arg(long)]
+    stop_on_failure: bool,
+
+    /// A suite and its labels, when no `test` records give the suites
+    #[arg(long = "suite", value_name = "NAME=LABEL,...")]
+    suites: Vec<Suite>,
+
+    /// Seconds between asking processes to end and killing them [default: 5]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    grace_period: Option<Duration>,
+
+    // -V is ctest's: carried over from a ctest line, it must not succeed without running a test.
+    /// Print version
+    #[arg(long, action = clap::ArgAction::Version)]
+    version: (),
+
+    #[command(flatten)]
+    select: SelectArgs,
+
+    /// Lease exactly N GPUs, `all` or `none` [default: those that are free; 1 for a command]
+    #[arg(long, value_name = "N", help_heading = "GPUs")]
+    gpus: Option<GpuCount>,
+
+    /// Let N tests share each GPU [default: 1]
+    #[arg(long, value_name = "N", help_heading = "GPUs")]
+    slots_per_gpu: Option<NonZeroU32>,
+
+    /// The folder of leases that all jobs on the node share [default: /tmp/rocm-ci-locks]
+    #[arg(long, value_name = "DIR", env = "ROCM_CI_LOCK_DIR", help_heading = "GPUs")]
+    #[arg(value_parser = OsStringValueParser::new().map(PathBuf::from))]
+    lock_dir: Option<PathBuf>,
+
+    /// Give up after waiting this long for GPUs [default: never]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "GPUs")]
+    lease_timeout: Option<Duration>,
+
+    /// Check a GPU after N hangs or timeouts in a row on it [default: 3]
+    #[arg(long, value_name = "N", help_heading = "GPUs")]
+    health_after: Option<NonZeroU32>,
+
+    /// The shell command that succeeds on a sound GPU [default: rocminfo or nvidia-smi]
+    #[arg(long, value_name = "COMMAND", help_heading = "GPUs")]
+    health_command: Option<String>,
+
+    #[command(flatten, next_help_heading = "GPUs")]
+    sysroot: SysrootArgs,
+
+    #[command(flatten)]
+    pub ctest: CtestArgs,
+
+    #[command(flatten)]
+    pub common: CommonArgs,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Choosing tests", about = None, long_about = None)]
+struct SelectArgs {
+    /// The saved stream of an earlier run: its times order and split the tests
+    #[arg(long, value_name = "STREAM")]
+    base: Option<PathBuf>,
+
+    /// Run only the tests that this diff file, or the change since this git revision, can affect
+    #[arg(long, value_name = "DIFF", requires = "base")]
+    affected_by: Option<PathBuf>,
+
+    /// Run the Kth of N parts of about equal time, K from 1
+    #[arg(long, value_name = "K/N")]
+    shard: Option<ShardSpec>,
+
+    /// The shards use one build folder at once, so never split a fixture or a RESOURCE_LOCK
+    #[arg(long, requires = "shard")]
+    shared_build: bool,
+}
+
+const FOR_TESTS_ONLY: [&str; 10] = [
+    "operands",
+    "coverage",
+    "output_dir",
+    "jobs",
+    "retries",
+    "stop_on_failure",
+    "suites",
+    "slots_per_gpu",
+    "SelectArgs",
+    "CtestArgs",
+];
+
+/// Not derived, because ctest's options of two letters have to be spelt out first.
+impl Parser for Arguments {
+    fn parse() -> Self {
+        Self::parse_from(ctest::with_long_names(env::args_os()))
+    }
+}
+
+impl CommandFactory for Arguments {
+    fn command() -> Command {
+        Self::augment_args(Command::new("gpu-run"))
+    }
+
+    fn command_for_update() -> Command {
+        Self::augment_args_for_update(Command::new("gpu-run"))
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    duration(text.parse()?)
+}
+
+fn duration(seconds: f64) -> Result<Duration> {
+    ensure!((0.0..=MAX_SECONDS).contains(&seconds), "{seconds} is not a number of seconds from 0 to {MAX_SECONDS}");
+    Ok(Duration::from_secs_f64(seconds))
+}

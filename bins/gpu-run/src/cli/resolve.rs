@@ -1,0 +1,111 @@
+//! Turns flags, environment and config into checked settings.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use lib_common::config::{Config, GpuRule};
+use lib_common::ctest::{Exclusions, Pattern, Suites, families_of};
+use lib_common::records::Finding;
+use lib_common::{Stage, gpus, text};
+
+use super::Arguments;
+use crate::devices::Pool;
+use crate::impact::ImpactSettings;
+use crate::lease::LeaseSettings;
+use crate::lease::nested::Parent;
+use crate::lifecycle::RetryPolicy;
+use crate::plan::PlanSettings;
+use crate::settings::{CtestOptions, Settings};
+
+/// Not under TMPDIR, which differs between the users who have to meet here.
+const DEFAULT_LOCK_DIR: &str = "/tmp/rocm-ci-locks";
+const DEFAULT_GRACE: Duration = Duration::from_secs(5);
+const DEFAULT_HEALTH_AFTER: u32 = 3;
+const MAX_SLOTS_PER_GPU: u32 = 1000;
+
+impl Arguments {
+    pub fn settings(&self, stage: &Stage, config: &Config) -> Result<Settings> {
+        let run = &config.run;
+        let file = config.name();
+        let in_config = |key: &str| format!("{file}: run.{key}");
+        let duration = |flag: Option<Duration>, key: &str, value: Option<f64>| -> Result<Option<Duration>> {
+            Ok(flag.or(value.map(super::duration).transpose().with_context(|| in_config(key))?))
+        };
+        let path = |flag: &Option<PathBuf>, value: &Option<PathBuf>| {
+            let flag = flag.clone().filter(|path| !path.as_os_str().is_empty());
+            flag.or_else(|| value.as_deref().map(|path| config.resolve(path)))
+        };
+        let compile = |rule: &GpuRule| Ok((rule.clone(), rule.name.as_deref().map(Pattern::new).transpose()?));
+        for (family, variables) in &run.env {
+            check_variables(variables).with_context(|| in_config(&format!("env.{family}")))?;
+            if let Some(finding) = misspelt_family(family) {
+                stage.report(finding.in_file(&file));
+            }
+        }
+        let slots_per_gpu = self.slots_per_gpu.or(run.slots_per_gpu).map_or(1, NonZeroU32::get);
+        ensure!(slots_per_gpu <= MAX_SLOTS_PER_GPU, "slots-per-gpu is above the limit of {MAX_SLOTS_PER_GPU}");
+        Ok(Settings {
+            sysroot: self.sysroot.open()?,
+            gpus: self.gpus,
+            slots_per_gpu: slots_per_gpu as usize,
+            jobs: self.jobs.or(run.jobs).map(|jobs| jobs.get() as usize),
+            retry_policy: RetryPolicy {
+                retries: self.retries.or(run.retries).unwrap_or(0),
+                stop_on_failure: self.stop_on_failure,
+                ctest_repeats: self.ctest.repeats(),
+            },
+            coverage: self.coverage,
+            output_dir: path(&self.output_dir, &run.output_dir),
+            leases: LeaseSettings {
+                lock_dir: path(&self.lock_dir, &run.lock_dir).unwrap_or_else(|| DEFAULT_LOCK_DIR.into()),
+                parent: Parent::from_environment(),
+                timeout: duration(self.lease_timeout, "lease-timeout", run.lease_timeout)?,
+            },
+            grace: duration(self.grace_period, "grace-period", run.grace_period)?.unwrap_or(DEFAULT_GRACE),
+            health_after: self.health_after.or(run.health_after).map_or(DEFAULT_HEALTH_AFTER, NonZeroU32::get),
+            health_command: self.health_command.clone().or_else(|| run.health_command.clone()),
+            gpu_rules: run.tests.iter().map(compile).collect::<Result<_>>().with_context(|| in_config("tests"))?,
+            family_variables: run.env.clone(),
+            ctest: if self.status { CtestOptions::default() } else { self.ctest.resolve()? },
+        })
+    }
+
+    /// These are resolved later than the others, since they depend on the node's GPUs.
+    pub fn plan_settings(self, config: &Config, pool: &Pool) -> Result<PlanSettings> {
+        let families = families_of(&pool.gpus);
+        Ok(PlanSettings {
+            suites: Suites::resolve(&self.suites, config)?,
+            forces_suites: !self.suites.is_empty(),
+            exclusions: Exclusions::load(config)?.on(&families),
+            tests_from_file: self.ctest.tests_from_file,
+            exclude_from_file: self.ctest.exclude_from_file,
+            rerun_failed: self.ctest.rerun_failed,
+            baseline: self.select.base,
+            impact: self.select.affected_by.map(|change| ImpactSettings::new(change, families, config)).transpose()?,
+            shard: self.select.shard,
+            shared_build: self.select.shared_build,
+            gpu_limit: pool.limit,
+        })
+    }
+}
+
+fn check_variables(variables: &BTreeMap<String, String>) -> Result<()> {
+    for (name, value) in variables {
+        let is_valid = !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
+        ensure!(is_valid, "{name:?} cannot be an environment variable");
+    }
+    Ok(())
+}
+
+/// A family that is merely newer than this release is not an error.
+fn misspelt_family(family: &str) -> Option<Finding> {
+    let known = gpus::known_families();
+    if known.iter().any(|name| name.eq_ignore_ascii_case(family)) {
+        return None;
+    }
+    let hint = text::nearest(family, known).map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
+    Some(Finding::warning("unknown-family", format!("[run.env.{family}] names no known GPU family{hint}")))
+}

@@ -1,0 +1,89 @@
+//! What tests need of each other. A test is identified by its index.
+
+use std::collections::HashMap;
+
+use lib_common::ctest::ListedTest;
+
+use crate::planned_test::PlannedTest;
+
+/// Finds tests by name or by fixture.
+pub struct Lookup<'a>(HashMap<&'a str, Vec<usize>>);
+
+impl<'a> Lookup<'a> {
+    pub fn new(tests: impl Iterator<Item = (usize, &'a ListedTest)>, keys: fn(&ListedTest) -> &[String]) -> Self {
+        let mut table: HashMap<&str, Vec<usize>> = HashMap::new();
+        for (index, test) in tests {
+            for key in keys(test) {
+                table.entry(key).or_default().push(index);
+            }
+        }
+        Self(table)
+    }
+
+    pub fn by_name(tests: impl Iterator<Item = (usize, &'a ListedTest)>) -> Self {
+        Self::new(tests, |test| std::slice::from_ref(&test.name))
+    }
+
+    pub fn get(&self, key: &str) -> &[usize] {
+        self.0.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn all(&self, keys: &[String]) -> impl Iterator<Item = usize> {
+        keys.iter().flat_map(|key| self.get(key)).copied()
+    }
+}
+
+/// Links only the candidates, since no other test can run.
+pub struct Graph {
+    /// Per test, those whose work it builds on: its DEPENDS and the setups of its fixtures.
+    inputs: Vec<Vec<usize>>,
+    /// Per test, the cleanups of its fixtures.
+    cleanups: Vec<Vec<usize>>,
+}
+
+impl Graph {
+    pub fn new(tests: &[PlannedTest]) -> Self {
+        let candidates = (0..tests.len()).filter(|test| tests[*test].is_candidate());
+        let candidates = candidates.map(|test| (test, &tests[test].listed));
+        let by_name = Lookup::by_name(candidates.clone());
+        let setups = Lookup::new(candidates.clone(), |test| &test.fixtures_setup);
+        let cleanups = Lookup::new(candidates.clone(), |test| &test.fixtures_cleanup);
+
+        let mut graph = Self { inputs: vec![Vec::new(); tests.len()], cleanups: vec![Vec::new(); tests.len()] };
+        for (index, test) in candidates {
+            // ctest lists a fixture's users among its cleanup's DEPENDS, but that is only an order.
+            let only_precedes = |other: &usize| {
+                tests[*other].listed.fixtures_required.iter().any(|fixture| test.fixtures_cleanup.contains(fixture))
+            };
+            let depends = by_name.all(&test.depends).filter(|other| !only_precedes(other));
+            let prepared = setups.all(&test.fixtures_required).chain(setups.all(&test.fixtures_cleanup));
+            graph.inputs[index] = distinct(depends.chain(prepared), index);
+            let cleaned = cleanups.all(&test.fixtures_required).chain(cleanups.all(&test.fixtures_setup));
+            graph.cleanups[index] = distinct(cleaned, index);
+        }
+        graph
+    }
+
+    /// The tests that have to run when this one does.
+    pub fn needs(&self, test: usize) -> impl Iterator<Item = usize> {
+        self.inputs[test].iter().chain(&self.cleanups[test]).copied()
+    }
+
+    /// Per test, those that build on its work.
+    pub fn dependents(&self) -> Vec<Vec<usize>> {
+        let mut dependents = vec![Vec::new(); self.inputs.len()];
+        for (test, inputs) in self.inputs.iter().enumerate() {
+            for input in inputs {
+                dependents[*input].push(test);
+            }
+        }
+        dependents
+    }
+}
+
+fn distinct(tests: impl Iterator<Item = usize>, except: usize) -> Vec<usize> {
+    let mut tests: Vec<usize> = tests.filter(|test| *test != except).collect();
+    tests.sort_unstable();
+    tests.dedup();
+    tests
+}

@@ -1,0 +1,209 @@
+//! `--affected-by`: which tests a change can affect. A test runs unless the baseline proves that it need not.
+
+mod change;
+mod file;
+mod instrumentation;
+mod optimization;
+mod paths;
+mod sides;
+mod source;
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use lib_common::Stage;
+use lib_common::config::Config;
+use lib_common::ctest::{BuildTree, ListedTest, Pattern};
+use lib_common::diff::Diff;
+use lib_common::records::Finding;
+use lib_common::text::counted;
+
+use self::file::Analyzer;
+use self::paths::PathRules;
+use crate::baseline::Baseline;
+use crate::dependencies::{Graph, Lookup};
+use crate::planned_test::{PlannedTest, Selection};
+
+/// Programs that fixtures commonly use, and that start no other.
+const FILE_TOOLS: [&str; 10] = ["cp", "echo", "ln", "mkdir", "mv", "rm", "rmdir", "sleep", "touch", "true"];
+const CMAKE_LAUNCHERS: [&str; 3] = ["chdir", "env", "time"];
+/// googletest's name for a suite whose tests start children that are meant to die.
+const DEATH_TEST: &str = "DeathTest";
+
+pub struct ImpactSettings {
+    /// A diff file or a revision.
+    change: PathBuf,
+    /// Those of this node's GPUs.
+    families: Vec<String>,
+    rules: PathRules,
+    always_run: Vec<Pattern>,
+}
+
+impl ImpactSettings {
+    pub fn new(change: PathBuf, families: Vec<String>, config: &Config) -> Result<Self> {
+        let in_config = || format!("{}: [affected]", config.name());
+        let rules = PathRules::new(&config.affected).with_context(in_config)?;
+        let always_run: Result<_> = config.affected.always_run.0.iter().map(|pattern| Pattern::new(pattern)).collect();
+        Ok(Self { change, families, rules, always_run: always_run.with_context(in_config)? })
+    }
+}
+
+/// For each test, why it has to run; `None` if it need not.
+pub fn reasons(
+    stage: &Stage,
+    settings: &ImpactSettings,
+    tree: &BuildTree,
+    baseline: &Baseline,
+    tests: &[PlannedTest],
+) -> Result<Vec<Option<String>>> {
+    let ImpactSettings { change, families, rules, always_run } = settings;
+    let (graph, tests) = (Graph::new(tests), &Vec::from_iter(tests.iter().map(|test| &test.listed)));
+    let root = baseline.root_for(&tree.source_dir().map_or_else(std::env::current_dir, |dir| Ok(dir.to_owned()))?);
+    let everything = |why: &str| vec![Some(format!("any test may be affected: {why}")); tests.len()];
+    let diff = match change::load(change, &root, baseline, families)? {
+        Ok(diff) => diff,
+        Err(finding) => {
+            let reasons = everything(&finding.message);
+            stage.report(Finding { message: format!("every test runs: {}", finding.message), ..finding });
+            return Ok(reasons);
+        }
+    };
+
+    let analyzer = Analyzer::new(baseline, &root, tree, rules);
+    let mut reached: HashMap<&str, String> = HashMap::new();
+    for file in &diff.files {
+        match analyzer.affected_tests(file) {
+            Ok(hits) => {
+                for (name, why) in hits {
+                    reached.entry(name).or_insert(why);
+                }
+            }
+            Err(why) => {
+                stage.note(format!("every test runs: {} {why}", file.path()));
+                return Ok(everything(&format!("{} {why}", file.path())));
+            }
+        }
+    }
+
+    let changed = ChangedFiles::new(&diff, &root);
+    let with_data = baseline.tests_with_data();
+    let by_name = Lookup::by_name(tests.iter().copied().enumerate());
+    let own_reason = |test: &ListedTest| {
+        let distrust = match baseline.distrust.get(&test.name) {
+            None => Some("it is new since the base"),
+            Some(Some(distrust)) => Some(*distrust),
+            Some(None) if !with_data.contains(&*test.name) => Some("it left no coverage data in the base"),
+            Some(None) if by_name.get(&test.name).len() > 1 => {
+                Some("the base cannot tell it from a test of the same name")
+            }
+            Some(None) if test.name.contains(DEATH_TEST) => Some("it is a death test, whose child leaves no counters"),
+            Some(None) => None,
+        };
+        let is_forced = always_run.iter().any(|pattern| pattern.is_match(&test.name));
+        (reached.get(&*test.name).cloned())
+            .or_else(|| changed.named_by(test).map(|path| format!("it is given {path}, which changed")))
+            .or_else(|| distrust.or(is_forced.then_some("it is in affected.always-run")).map(str::to_owned))
+    };
+    let mut reasons: Vec<Option<String>> = tests.iter().copied().map(own_reason).collect();
+
+    let may_differ = |test: &ListedTest| !only_handles_files(test) || changed.named_by(test).is_some();
+    let dependents = graph.dependents();
+    spread(&mut reasons, tests, may_differ, |test| dependents[test].clone(), "it builds on");
+    spread(&mut reasons, tests, |_| true, |test| graph.needs(test).collect(), "it is needed by");
+    Ok(reasons)
+}
+
+/// The changed files by their names, each with its path from the root and its real path.
+struct ChangedFiles<'a>(HashMap<&'a OsStr, Vec<(&'a str, Option<PathBuf>)>>);
+
+impl<'a> ChangedFiles<'a> {
+    fn new(diff: &'a Diff, root: &Path) -> Self {
+        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+        for path in diff.files.iter().flat_map(|file| [&file.old_path, &file.new_path]).flatten() {
+            let name = Path::new(path).file_name().unwrap_or_default();
+            by_name.entry(name).or_default().push((path.as_str(), root.join(path).canonicalize().ok()));
+        }
+        Self(by_name)
+    }
+
+    /// One that the test's command or environment mentions: a script or an input.
+    fn named_by(&self, test: &ListedTest) -> Option<&'a str> {
+        let required = test.list_property("REQUIRED_FILES");
+        let texts = test.command.iter().flatten().chain(&test.environment).chain(&required);
+        let mut words = texts.flat_map(|text| text.split([' ', '=', ':', ';', ',', '"', '\'']).chain([text.as_str()]));
+        words.find_map(|word| {
+            let namesakes = self.0.get(Path::new(word).file_name()?)?;
+            // A name that leads nowhere from here may be meant for another directory.
+            let meant = test.working_directory.join(word).canonicalize().ok();
+            namesakes.iter().find(|(_, real)| meant.is_none() || *real == meant).map(|(path, _)| *path)
+        })
+    }
+}
+
+/// Such a test has no coverage data because it runs none of the project's code, so its output stays.
+fn only_handles_files(test: &ListedTest) -> bool {
+    let Some((program, arguments)) = test.command.as_deref().and_then(<[String]>::split_first) else { return false };
+    match (program.rsplit('/').next().unwrap_or_default(), arguments) {
+        ("cmake", [flag, tool, ..]) => flag == "-E" && !CMAKE_LAUNCHERS.contains(&tool.as_str()),
+        (name, _) => FILE_TOOLS.contains(&name),
+    }
+}
+
+/// Selects every test that `next` leads to from a selected test which `starts` accepts.
+fn spread(
+    reasons: &mut [Option<String>],
+    tests: &[&ListedTest],
+    starts: impl Fn(&ListedTest) -> bool,
+    next: impl Fn(usize) -> Vec<usize>,
+    relation: &str,
+) {
+    let mut is_visited: Vec<bool> =
+        tests.iter().zip(&*reasons).map(|(test, why)| why.is_some() && starts(test)).collect();
+    let mut pending: Vec<usize> = (0..tests.len()).filter(|test| is_visited[*test]).rev().collect();
+    while let Some(test) = pending.pop() {
+        for other in next(test) {
+            if !std::mem::replace(&mut is_visited[other], true) {
+                reasons[other].get_or_insert_with(|| format!("{relation} `{}`, which runs", tests[test].name));
+                pending.push(other);
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Saving {
+    run: usize,
+    pub skipped: usize,
+    seconds_run: f64,
+    pub seconds_skipped: f64,
+}
+
+impl Saving {
+    pub fn report(stage: &Stage, tests: &[PlannedTest]) -> Self {
+        let mut saving = Self::default();
+        for test in tests.iter().filter(|test| !test.listed.disabled && test.exclusion.is_none()) {
+            let (count, sum) = match test.selection {
+                Selection::Run { .. } => (&mut saving.run, &mut saving.seconds_run),
+                Selection::Excluded { .. } => (&mut saving.skipped, &mut saving.seconds_skipped),
+                Selection::Omitted | Selection::SharedFixture => continue,
+            };
+            *count += 1;
+            *sum += test.baseline_seconds.unwrap_or(0.0);
+        }
+        stage.note(saving.note());
+        saving
+    }
+
+    fn note(&self) -> String {
+        let whole = self.seconds_run + self.seconds_skipped;
+        let share = if whole > 0.0 { (100.0 * self.seconds_skipped / whole).floor() } else { 0.0 };
+        format!(
+            "running {} of {} for this change, which saves {:.1} s of the base's {whole:.1} s ({share}%)",
+            self.run,
+            counted(self.run + self.skipped, "test"),
+            self.seconds_skipped
+        )
+    }
+}

@@ -1,0 +1,123 @@
+//! The lock directory, which processes of any user and container share.
+//!
+//! Whoever takes or probes a lock in it first locks the directory itself. A file counts only while
+//! some process has it locked, so a crash leaves nothing to clean up, and no file is ever removed.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, Read, Seek};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use nix::libc;
+use nix::sys::stat::{Mode, umask};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+const MAX_JSON_BYTES: u64 = 1 << 20;
+const FIX: &str = "name a folder that all jobs on this node can write to with --lock-dir or ROCM_CI_LOCK_DIR";
+
+pub struct LockDir {
+    path: PathBuf,
+}
+
+/// The directory while this process alone may change it.
+pub struct DirGuard<'a> {
+    dir: &'a LockDir,
+    _lock: File,
+}
+
+pub struct LockFile(pub File);
+
+impl LockDir {
+    pub fn open(path: &Path) -> Result<Self> {
+        let make = || {
+            let path = std::path::absolute(path)?;
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            match for_everyone(|| fs::DirBuilder::new().mode(0o1777).create(&path)) {
+                Err(error) if !path.is_dir() => Err(error),
+                _ => Ok(path),
+            }
+        };
+        Ok(Self { path: make().with_context(|| format!("cannot make the lock folder {}; {FIX}", path.display()))? })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// `None` while another process has it locked.
+    pub fn try_lock(&self) -> Result<Option<DirGuard<'_>>> {
+        let lock = || {
+            let dir = LockFile(File::open(&self.path)?);
+            Ok::<_, io::Error>(dir.try_take()?.then_some(DirGuard { dir: self, _lock: dir.0 }))
+        };
+        lock().with_context(|| format!("cannot lock {}; {FIX}", self.path.display()))
+    }
+}
+
+impl DirGuard<'_> {
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.path.join(name)
+    }
+
+    pub fn file(&self, name: &str) -> Result<LockFile> {
+        let path = self.path(name);
+        let mut options = OpenOptions::new();
+        options.read(true).write(true).mode(0o666).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+        // In a sticky directory, fs.protected_regular refuses O_CREAT on another user's file.
+        let opened = match options.open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                for_everyone(|| options.create_new(true).open(&path))
+            }
+            other => other,
+        };
+        let file = opened.with_context(|| format!("cannot open {}; {FIX}", path.display()))?;
+        // Anyone can put a link here, and writing through it would damage another file.
+        let metadata = file.metadata()?;
+        ensure!(metadata.is_file() && metadata.nlink() == 1, "{} is no plain lock file; remove it", path.display());
+        Ok(LockFile(file))
+    }
+
+    /// The names that end in `suffix`, sorted.
+    pub fn names(&self, suffix: &str) -> Result<Vec<String>> {
+        let path = &self.dir.path;
+        let entries = fs::read_dir(path).with_context(|| format!("cannot list {}; {FIX}", path.display()))?;
+        let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+        let mut names: Vec<String> = names.filter(|name| name.ends_with(suffix)).collect();
+        names.sort();
+        Ok(names)
+    }
+}
+
+impl LockFile {
+    /// Locks it unless any other process has.
+    pub fn try_take(&self) -> io::Result<bool> {
+        match self.0.try_lock() {
+            Ok(()) => Ok(true),
+            Err(TryLockError::WouldBlock) => Ok(false),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    /// What its holder wrote; `None` if that is not one of ours.
+    pub fn read_json<T: DeserializeOwned>(&self) -> Option<T> {
+        let mut text = Vec::new();
+        (&self.0).rewind().and_then(|()| (&self.0).take(MAX_JSON_BYTES).read_to_end(&mut text)).ok()?;
+        serde_json::from_slice(&text).ok()
+    }
+
+    pub fn write_json(&self, value: &impl Serialize) -> io::Result<()> {
+        let text = serde_json::to_vec(value)?;
+        self.0.write_all_at(&text, 0)?;
+        self.0.set_len(text.len() as u64)
+    }
+}
+
+/// A chmod afterwards would leave a moment in which other users are refused.
+fn for_everyone<T>(create: impl FnOnce() -> T) -> T {
+    let old = umask(Mode::empty());
+    let created = create();
+    umask(old);
+    created
+}

@@ -1,0 +1,160 @@
+//! Which tests of a build tree run, and why the others do not.
+
+mod filters;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use lib_common::ctest::{BuildTree, Ctest, Exclusions, Suites};
+use lib_common::records::{Finding, Shard, TestResult, TestStatus};
+use lib_common::text::counted;
+use lib_common::{Stage, Status};
+
+use crate::baseline::Baseline;
+use crate::history::History;
+use crate::impact::{self, ImpactSettings, Saving};
+use crate::input::Target;
+use crate::needs;
+use crate::overlay::resources::{self, ResourceKinds};
+use crate::planned_test::{PlannedTest, Selection};
+use crate::run_dir::plain_name;
+use crate::settings::Settings;
+use crate::sharding::{self, ShardSpec};
+
+pub struct PlanSettings {
+    pub suites: Suites,
+    /// They come from flags, and override those of the `test` records.
+    pub forces_suites: bool,
+    pub exclusions: Exclusions,
+    pub tests_from_file: Option<PathBuf>,
+    pub exclude_from_file: Option<PathBuf>,
+    pub rerun_failed: bool,
+    pub baseline: Option<PathBuf>,
+    pub impact: Option<ImpactSettings>,
+    pub shard: Option<ShardSpec>,
+    pub shared_build: bool,
+    pub gpu_limit: usize,
+}
+
+pub struct Plan {
+    pub tree: BuildTree,
+    pub ctest: Ctest,
+    /// The project's own resources.
+    pub resources: Option<ResourceKinds>,
+    /// Those that are given to ctest, in the order of the listing.
+    pub tests: Vec<PlannedTest>,
+    pub excluded: Vec<TestResult>,
+    pub shard: Option<Shard>,
+    pub saving: Option<Saving>,
+}
+
+impl Plan {
+    /// `None` if the filters leave no test, which has been reported.
+    pub fn make(stage: &Stage, settings: &Settings, options: &PlanSettings, target: &Target) -> Result<Option<Self>> {
+        let tree = BuildTree::open(&target.dir, target.config.as_deref())?;
+        let ctest = Ctest::find(&tree)?;
+        let mut tests = list_tests(stage, settings, options, target, &tree, &ctest)?;
+        let listed = tests.len();
+        let has_work = tests.iter().any(|test| test.is_candidate() && test.exclusion.is_none());
+
+        if let Some(path) = &options.baseline {
+            let baseline = Baseline::read(path, options.impact.is_some())?;
+            for test in &mut tests {
+                test.baseline_seconds = baseline.seconds.get(&test.listed.name).copied();
+            }
+            if let Some(impact) = &options.impact {
+                let reasons = impact::reasons(stage, impact, &tree, &baseline, &tests)?;
+                for (test, reason) in tests.iter_mut().zip(reasons).filter(|(test, _)| test.is_candidate()) {
+                    test.selection = match reason {
+                        Some(_) => Selection::Run { reason },
+                        None => Selection::Excluded { reason: "the change cannot affect it".to_owned() },
+                    };
+                }
+            }
+        }
+        let shard = options.shard.map(|spec| sharding::select(stage, spec, options.shared_build, &mut tests));
+        let saving = options.impact.is_some().then(|| Saving::report(stage, &tests));
+        let (tests, excluded) = apply_exclusions(tests);
+
+        // It is no error if other shards have all the work, or the change affects none of it.
+        if !has_work {
+            ensure!(listed > 0, "{} has no tests; was it configured with testing on?", tree.dir().display());
+            let message = format!(
+                "no test is selected: of {}, {} disabled, {} excluded, and the rest filtered out",
+                counted(listed, "test"),
+                tests.len(),
+                excluded.len()
+            );
+            stage.fail(Status::BAD_INPUT, Finding::error("nothing-selected", message));
+            if tests.is_empty() && excluded.is_empty() {
+                return Ok(None);
+            }
+        }
+        let resources = resources::of_project(&tree, settings.ctest.resource_file.as_deref())?;
+        Ok(Some(Self { tree, ctest, resources, tests, excluded, shard, saving }))
+    }
+}
+
+/// Every test of the tree. Those that pass the filters are selected.
+fn list_tests(
+    stage: &Stage,
+    settings: &Settings,
+    options: &PlanSettings,
+    target: &Target,
+    tree: &BuildTree,
+    ctest: &Ctest,
+) -> Result<Vec<PlannedTest>> {
+    let listing = ctest.list(tree)?.tests;
+    let history = History::load(tree);
+    let allowed = filters::allowed_by_ctest(ctest, tree, &settings.ctest, &listing)?;
+    let records = filters::match_records(stage, tree, &listing, target.records.as_deref().unwrap_or_default());
+    let wanted = options.tests_from_file.as_deref().map(|path| filters::names_in(stage, path, &listing)).transpose()?;
+    let unwanted = options.exclude_from_file.as_deref().map(|path| filters::names_in(stage, path, &listing));
+    let unwanted = unwanted.transpose()?.unwrap_or_default();
+
+    let mut tests = Vec::new();
+    for (listed, record) in listing.into_iter().zip(records) {
+        let is_selected = allowed.contains(&listed.number)
+            && (target.records.is_none() || record.is_some())
+            && wanted.as_ref().is_none_or(|names| names.contains(&listed.name))
+            && !unwanted.contains(&listed.name)
+            && (!options.rerun_failed || history.has_failed(&listed.name));
+        tests.push(PlannedTest {
+            suite: match record {
+                Some(record) if !options.forces_suites => record.suite.clone(),
+                _ => options.suites.suite_of(&listed.labels).map(str::to_owned),
+            },
+            selection: if is_selected { Selection::Run { reason: None } } else { Selection::Omitted },
+            exclusion: options.exclusions.reason(&listed.name, &listed.labels).or_else(|| record?.excluded.clone()),
+            gpus: needs::of_test(settings, &listed, options.gpu_limit),
+            baseline_seconds: None,
+            last_seconds: history.seconds(&listed.name),
+            log_name: plain_name(&listed.name, ""),
+            listed,
+        });
+    }
+    filters::add_fixtures(&mut tests, &allowed);
+    Ok(tests)
+}
+
+/// The tests that run, and the results of those that are excluded.
+fn apply_exclusions(all: Vec<PlannedTest>) -> (Vec<PlannedTest>, Vec<TestResult>) {
+    let (mut tests, mut excluded, mut log_names) = (Vec::new(), Vec::new(), HashSet::new());
+    for mut test in all {
+        match (&test.selection, &test.exclusion) {
+            (Selection::Omitted, _) | (Selection::SharedFixture, Some(_)) => {}
+            (_, Some(reason)) | (Selection::Excluded { reason }, None) => {
+                excluded.push(test.result(TestStatus::Excluded, Some(reason.clone())));
+            }
+            (Selection::Run { .. } | Selection::SharedFixture, None) => {
+                // Artifacts get unpacked on file systems that ignore case.
+                if !log_names.insert(test.log_name.to_lowercase()) {
+                    test.log_name += &format!("@{}", test.listed.number);
+                }
+                tests.push(test);
+            }
+        }
+    }
+    (tests, excluded)
+}

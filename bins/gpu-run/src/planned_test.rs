@@ -1,0 +1,69 @@
+//! One test of a build tree, with everything that is decided about it before the run.
+
+use lib_common::config::GpuCount;
+use lib_common::ctest::ListedTest;
+use lib_common::records::{TestResult, TestStatus};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Selection {
+    /// With the reason that impact analysis gives.
+    Run { reason: Option<String> },
+    /// It is reported as `excluded`.
+    Excluded { reason: String },
+    /// It is filtered out or belongs to another shard, and is not reported.
+    Omitted,
+    /// A fixture that runs here too. Another shard reports it, unless it fails here.
+    SharedFixture,
+}
+
+#[derive(Debug)]
+pub struct PlannedTest {
+    pub listed: ListedTest,
+    pub suite: Option<String>,
+    pub selection: Selection,
+    /// Why this node leaves it out. Applied after sharding, since all nodes must find the same split.
+    pub exclusion: Option<String>,
+    pub gpus: GpuCount,
+    /// Its time in the baseline, and in this build tree's last run.
+    pub baseline_seconds: Option<f64>,
+    pub last_seconds: Option<f64>,
+    /// Its log's name without the extension, unique among the tests that run.
+    pub log_name: String,
+}
+
+impl PlannedTest {
+    /// It has passed the filters, and ctest would start it.
+    pub fn is_candidate(&self) -> bool {
+        self.selection != Selection::Omitted && !self.listed.disabled
+    }
+
+    /// A result with no attempt in it.
+    pub fn result(&self, status: TestStatus, reason: Option<String>) -> TestResult {
+        TestResult {
+            name: self.listed.name.clone(),
+            suite: self.suite.clone(),
+            status,
+            reason,
+            labels: self.listed.labels.clone(),
+            command: self.listed.command.clone().unwrap_or_default(),
+            directory: Some(self.listed.working_directory.display().to_string()),
+            ..TestResult::default()
+        }
+    }
+}
+
+#[cfg(test)]
+impl From<ListedTest> for PlannedTest {
+    fn from(listed: ListedTest) -> Self {
+        Self {
+            listed,
+            suite: None,
+            selection: Selection::Run { reason: None },
+            exclusion: None,
+            gpus: GpuCount::Exactly(1),
+            baseline_seconds: None,
+            last_seconds: None,
+            log_name: String::new(),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! One start of one test, from the launcher's request to ctest's verdict.
+
+use std::time::Instant;
+use std::{env, fs};
+
+use anyhow::{Result, ensure};
+use lib_common::gpus::MASKS;
+use lib_common::records::{Finding, Gpu, GpuFault, TestResult, TestStatus};
+
+use super::Context;
+use super::gpus::RunGpus;
+use super::log::{self, Log};
+use super::reporter::Message;
+use crate::coverage::{self, CoverageDirs};
+use crate::devices::joined;
+use crate::host;
+use crate::launcher::{Grant, Launcher};
+use crate::overlay::resources;
+use crate::planned_test::{PlannedTest, Selection};
+use crate::process::ExitWatch;
+
+/// Set for each attempt, so that its processes can be told from other tests'.
+pub const MARK: &str = "ROCM_CI_ATTEMPT";
+
+pub struct Attempt {
+    pub log: Log,
+    /// The value of [`MARK`].
+    pub mark: String,
+    /// Positions among the run's GPUs.
+    pub gpus: Vec<usize>,
+    started: f64,
+    pub clock: Instant,
+    launcher: Launcher,
+    exit: ExitWatch,
+}
+
+impl Attempt {
+    pub fn begin(
+        context: &Context,
+        test: &PlannedTest,
+        number: u32,
+        launcher: Launcher,
+        run_gpus: &mut RunGpus,
+        coverage: Option<&mut CoverageDirs>,
+    ) -> Result<Self> {
+        let Context { settings, pool, plan, run_dir, supervisor, reporter } = context;
+        let (listed, request) = (&test.listed, &launcher.request);
+        let log = Log::create(&run_dir.logs(), &test.log_name, number)?;
+        let mark = format!("{}-{number}", listed.number);
+
+        let needed = run_gpus.share_of(test).gpus;
+        let allocation = resources::allocation(&request.resources, needed);
+        let leased: Vec<_> = allocation.gpus.iter().filter_map(|position| run_gpus.all.get(*position)).collect();
+        ensure!(leased.len() == needed, "ctest started `{}` without the GPUs it needs", listed.name);
+        let gpus: Vec<&Gpu> = leased.iter().map(|gpu| &gpu.lease.gpu).collect();
+        let mut grant = Grant {
+            set: pool.environment(settings, &gpus, &supervisor.scratch().join(format!("locks-{mark}"))),
+            unset: Vec::new(),
+            hold: leased.iter().map(|gpu| gpu.lease.path.clone().into()).collect(),
+            configuration: plan.tree.config().map(str::to_owned),
+            search_path: env::var_os("PATH").unwrap_or_default(),
+        };
+        // A variable that the project sets for one test overrides the config's for a GPU family.
+        let is_set_by_test = |name: &str| {
+            let mut entries = listed.environment.iter().chain(&listed.environment_modification);
+            entries.any(|entry| entry.split('=').next() == Some(name))
+        };
+        let is_set_by_family = |name: &str| settings.family_variables.values().any(|table| table.contains_key(name));
+        grant.set.retain(|name, _| !(is_set_by_family(name) && is_set_by_test(name)) || MASKS.contains(&name.as_str()));
+        grant.set.insert(MARK.to_owned(), mark.clone());
+        if !pool.gpus.is_empty() {
+            grant.unset.extend(request.resources.keys().cloned());
+            grant.set.extend(allocation.variables);
+        }
+        match coverage {
+            // The shard that reports it also counts it.
+            Some(_) if test.selection == Selection::SharedFixture => {
+                coverage::discard(&supervisor.scratch().join(format!("coverage-{mark}")), test, &mut grant)?
+            }
+            Some(dirs) => dirs.assign(test, number, &mut grant)?,
+            None => {}
+        }
+        for position in &allocation.gpus {
+            run_gpus.all[*position].hosts_fixture |= !listed.fixtures_setup.is_empty();
+        }
+        let exit = ExitWatch::on(request.pid);
+        launcher.answer(Some(&grant));
+        reporter.send(Message::Started(listed.name.clone()));
+        Ok(Self { log, mark, gpus: allocation.gpus, started: host::now(), clock: Instant::now(), launcher, exit })
+    }
+
+    /// Adds what is known of this attempt to ctest's verdict on it.
+    pub fn end(mut self, context: &Context, verdict: TestResult, run_gpus: &mut RunGpus) -> Result<TestResult> {
+        if let Some(error) = self.launcher.error()? {
+            let _ = fs::remove_file(&self.log.path);
+            return Ok(TestResult { status: TestStatus::NotRun, reason: Some(error), ..verdict });
+        }
+        self.log.flush()?;
+        let (status, exit_code) = (verdict.status, self.exit.code());
+        // A shell in between turns a signal into an exit code.
+        let was_killed = exit_code.is_some_and(|code| (129..=159).contains(&code));
+        let has_died = was_killed || matches!(status, TestStatus::Crashed | TestStatus::Timeout | TestStatus::NotRun);
+        let mut result = TestResult {
+            attempts: 1,
+            seconds: self.clock.elapsed().as_millis() as f64 / 1000.0,
+            gpus: self.gpus.iter().filter_map(|position| run_gpus.all[*position].lease.gpu.index).collect(),
+            log: Some(self.log.path.display().to_string()),
+            started: Some(self.started),
+            log_tail: self.log.tail(),
+            exit_code,
+            gpu_fault: self.log.fault,
+            counters_lost: has_died && context.settings.coverage.is_some(),
+            ..verdict
+        };
+        let warn = |code: &str, message: String| {
+            context.reporter.send(Message::Finding(Finding::warning(code, message).for_test(&result.name)));
+        };
+        if let Some((code, words)) = result.gpu_fault.map(log::describe) {
+            let place =
+                if result.gpus.is_empty() { String::new() } else { format!(" on GPU {}", joined(&result.gpus)) };
+            warn(code, format!("`{}` met a {words}{place}", result.name));
+            if status.is_failure() {
+                result.reason = Some(result.reason.map_or(words.to_owned(), |reason| format!("{words}; {reason}")));
+            }
+        }
+        if result.counters_lost && status != TestStatus::NotRun {
+            let message = format!("`{}` died before it could write its counters, so coverage is too low", result.name);
+            warn("counters-lost", message);
+        }
+        let is_stuck = matches!(result.gpu_fault, Some(GpuFault::Hang | GpuFault::EccError));
+        for position in self.gpus {
+            run_gpus.count_hang(position, status == TestStatus::Timeout || (is_stuck && status.is_failure()));
+        }
+        Ok(result)
+    }
+}

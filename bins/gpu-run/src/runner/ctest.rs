@@ -1,0 +1,117 @@
+//! Starts ctest on an overlay of one round's tests.
+
+use std::ffi::OsString;
+use std::io::{self, PipeReader};
+use std::os::unix::net::UnixListener;
+use std::process::{Command, Stdio};
+use std::{env, thread};
+
+use anyhow::{Context as _, Result};
+use lib_common::config::GpuCount;
+use lib_common::files;
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use serde_json::Value;
+
+use super::Context;
+use super::gpus::RunGpus;
+use crate::launcher::{self, HIDDEN_PREFIX, RESOURCE_PREFIX, is_for_loader};
+use crate::overlay::{Entry, Overlay, resources};
+use crate::planned_test::PlannedTest;
+use crate::process::{Kind, Supervised};
+
+/// They would change what ctest prints.
+const NOT_FOR_CTEST: [&str; 3] = ["CTEST_OUTPUT_ON_FAILURE", "CTEST_PROGRESS_OUTPUT", "CLICOLOR_FORCE"];
+
+pub struct RunningCtest {
+    pub process: Supervised,
+    /// Its output, and the socket that its launchers connect to. Neither blocks.
+    pub output: PipeReader,
+    pub listener: UnixListener,
+    /// Indexes in the plan, in the order of ctest's numbers.
+    pub tests: Vec<usize>,
+}
+
+impl RunningCtest {
+    pub fn test_of(&self, number: usize) -> Option<usize> {
+        self.tests.get(number.checked_sub(1)?).copied()
+    }
+}
+
+pub fn start(
+    context: &Context,
+    gpus: &RunGpus,
+    round: usize,
+    tests: Vec<usize>,
+    custom_commands: Option<&'static str>,
+) -> Result<RunningCtest> {
+    let Context { settings, pool, plan, supervisor, .. } = context;
+    let dir = &supervisor.scratch().join(format!("round-{round}"));
+    let listener =
+        launcher::listen(dir).with_context(|| format!("cannot make a socket in {}; set TMPDIR", dir.display()))?;
+    let planned: Vec<&PlannedTest> = tests.iter().map(|test| &plan.tests[*test]).collect();
+    let parallel = parallel_level(context, gpus, &planned);
+    let has_resources = !pool.gpus.is_empty();
+    let entries = planned.iter().zip(costs(&planned, parallel));
+    let entries = entries.map(|(test, cost)| Entry { test: &test.listed, gpus: gpus.share_of(test), cost }).collect();
+    Overlay { tree: &plan.tree, launcher: supervisor.own_program(), entries, has_resources, custom_commands }
+        .write(dir)?;
+
+    let mut resource_file = settings.ctest.resource_file.clone();
+    if has_resources {
+        let listed = planned.iter().map(|test| &test.listed);
+        let text = resources::specification(&gpus.usable(), settings.slots_per_gpu, plan.resources.as_ref(), listed);
+        files::write(resource_file.insert(dir.join("resources.json")), text)?;
+    }
+    let (output, writer) = io::pipe()?;
+    fcntl(&output, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+    let errors = writer.try_clone()?;
+    let process = supervisor.start(Kind::Ctest, plan.ctest.program(), gpus.descriptors(), |command| {
+        command.args(["-V", "-j", &parallel.to_string()]);
+        command.args(plan.tree.config().into_iter().flat_map(|name| ["-C", name])).args(&settings.ctest.arguments);
+        if let Some(path) = resource_file {
+            command.arg("--resource-spec-file").arg(path);
+        }
+        command.current_dir(dir).stdin(Stdio::null()).stdout(writer).stderr(errors);
+        hide_variables(command);
+    })?;
+    Ok(RunningCtest { process, output, listener, tests })
+}
+
+/// With room to spare, ctest would try every waiting test for a GPU whenever one ends.
+fn parallel_level(context: &Context, gpus: &RunGpus, tests: &[&PlannedTest]) -> usize {
+    let slots = gpus.usable().len() * context.settings.slots_per_gpu;
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let enabled = || tests.iter().filter(|test| !test.listed.disabled);
+    let processors = enabled().map(|test| test.listed.property("PROCESSORS").and_then(Value::as_u64).unwrap_or(1));
+    let widest = processors.max().unwrap_or(1) as usize;
+    match context.settings.jobs {
+        Some(jobs) => jobs,
+        None if context.pool.gpus.is_empty() => 1,
+        None if enabled().any(|test| test.gpus == GpuCount::Exactly(0)) => cores.max(slots + 1),
+        None => cores.min(slots.saturating_mul(widest)).max(slots).max(1),
+    }
+}
+
+fn costs(tests: &[&PlannedTest], parallel: usize) -> Vec<Option<f64>> {
+    let recorded = |test: &&PlannedTest| {
+        // One at a time, the order saves nothing, and the project may count on ctest's own.
+        let last_run = if parallel > 1 { test.last_seconds } else { None };
+        test.baseline_seconds.or(last_run).filter(|seconds| *seconds >= 0.0)
+    };
+    // A new test may be the longest of all.
+    let longest = tests.iter().filter_map(recorded).reduce(f64::max);
+    tests.iter().map(|test| recorded(test).or(longest)).collect()
+}
+
+/// The launcher puts these back. ctest keeps the loader's too, since it may need them to start.
+fn hide_variables(command: &mut Command) {
+    for (name, value) in env::vars_os() {
+        let is_hidden = NOT_FOR_CTEST.iter().any(|hidden| name == *hidden);
+        if is_hidden || is_for_loader(&name) {
+            command.env(OsString::from_iter([HIDDEN_PREFIX.as_ref(), name.as_os_str()]), value);
+        }
+        if is_hidden || name.as_encoded_bytes().starts_with(RESOURCE_PREFIX.as_bytes()) {
+            command.env_remove(name);
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Asks whether a GPU on which tests keep hanging is still sound.
+
+use std::fs::File;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::Result;
+use lib_common::gpus::{NVIDIA, RocmInstall};
+use lib_common::process::{quoted, which};
+use lib_common::records::{Finding, Gpu};
+use nix::libc::SIGKILL;
+
+use super::Context;
+use super::gpus::RunGpus;
+use super::reporter::Message;
+use crate::lease;
+use crate::process::{Kind, Signals, Supervised};
+use crate::settings::Settings;
+
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+
+/// For between rounds, when no test is running.
+pub fn check_suspects(
+    context: &Context,
+    gpus: &mut RunGpus,
+    signals: &mut Signals,
+    keepers: &mut Vec<Supervised>,
+) -> Result<()> {
+    let Context { settings, pool, run_dir, supervisor, reporter, .. } = context;
+    let leases = gpus.descriptors();
+    for suspect in gpus.suspects() {
+        let (gpu, index) = (&suspect.lease.gpu, suspect.lease.gpu.index.unwrap_or_default());
+        let hangs = match std::mem::take(&mut suspect.hangs) {
+            1 => "a hang or timeout".to_owned(),
+            count => format!("{count} hangs or timeouts in a row"),
+        };
+        let subject = format!("GPU {index} ({}) had {hangs}", lease::name_of(gpu));
+        let Some(script) = command_for(settings, gpu) else {
+            let message = format!("{subject}, and stays in use; set --health-command to have it checked");
+            reporter.send(Message::Finding(Finding::warning("gpu-unchecked", message)));
+            continue;
+        };
+        let path = run_dir.path().join(format!("health-gpu-{index}.log"));
+        let log = File::options().create(true).append(true).open(&path)?;
+        let errors = log.try_clone()?;
+        let variables = pool.environment(settings, &[gpu], &supervisor.scratch().join("health-locks"));
+        let mut child = supervisor.start(Kind::Helper, "/bin/sh", leases.clone(), |command| {
+            command.args(["-c", &script]).envs(variables).stdin(Stdio::null()).stdout(log).stderr(errors);
+        })?;
+        let status = child.wait(signals, TIME_LIMIT);
+        child.stop(SIGKILL);
+        keepers.push(child);
+        let failure = match status {
+            _ if signals.interruption().is_some() => break,
+            Some(0) => {
+                reporter.send(Message::Note(format!("{subject}, but `{script}` finds it sound")));
+                continue;
+            }
+            Some(status) => format!("ended with status {status}"),
+            None => format!("gave no answer within {} s", TIME_LIMIT.as_secs()),
+        };
+        suspect.is_usable = false;
+        let message = format!("{subject}, and `{script}` {failure} (see {}); it gets no more tests", path.display());
+        reporter.send(Message::Finding(Finding::warning("gpu-unhealthy", message)));
+    }
+    Ok(())
+}
+
+/// This machine's programs could say nothing about a GPU under a sysroot.
+fn command_for(settings: &Settings, gpu: &Gpu) -> Option<String> {
+    if settings.health_command.is_some() || settings.sysroot.root().is_some() {
+        return settings.health_command.clone();
+    }
+    if gpu.vendor == NVIDIA {
+        return which("nvidia-smi").map(|_| "nvidia-smi --id=\"$CUDA_VISIBLE_DEVICES\"".to_owned());
+    }
+    let installed = || which(RocmInstall::find(&settings.sysroot).ok()??.path.join("bin/rocminfo"));
+    let rocminfo = which("rocminfo").or_else(installed)?;
+    // It also succeeds when the runtime has dropped the GPU.
+    std::path::Path::new("/dev/kfd").exists().then(|| format!("{} | grep 'Device Type: *GPU'", quoted([rocminfo])))
+}

@@ -1,0 +1,166 @@
+//! Runs the planned tests of one build tree.
+//!
+//! ctest does the scheduling, and each start of ctest is a round. Nearly every run has one round. A
+//! retry, a GPU that needs checking or a reader that has fallen far behind defers tests to the next.
+
+mod attempt;
+mod ctest;
+mod gpus;
+mod health;
+mod log;
+mod reporter;
+mod results;
+mod round;
+mod transcript;
+
+use std::os::fd::AsFd;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use lib_common::config::GpuCount;
+use lib_common::records::{Finding, Run};
+use lib_common::{Stage, Status};
+use nix::libc::SIGTERM;
+
+use self::attempt::Attempt;
+use self::gpus::RunGpus;
+use self::reporter::{Message, Reporter};
+use self::results::Results;
+use self::round::Round;
+use crate::devices::{Pool, indices};
+use crate::lease::{self, Lease};
+use crate::lifecycle::Lifecycle;
+use crate::overlay::{self, AFTER_TESTS, BEFORE_TESTS};
+use crate::plan::Plan;
+use crate::process::{Signals, Supervised, Supervisor, await_input};
+use crate::run_dir::RunDir;
+use crate::settings::Settings;
+use crate::{host, needs};
+
+const CATCH_UP_INTERVAL: Duration = Duration::from_millis(20);
+
+/// What stays the same throughout a run.
+struct Context<'a> {
+    settings: &'a Settings,
+    pool: &'a Pool,
+    plan: &'a Plan,
+    run_dir: &'a RunDir,
+    supervisor: &'a Supervisor,
+    reporter: Reporter,
+}
+
+struct Runner<'a> {
+    context: &'a Context<'a>,
+    lifecycle: Lifecycle<'a, Attempt>,
+    gpus: RunGpus<'a>,
+    results: Results<'a>,
+    signals: &'a mut Signals,
+    /// A fixture's server has to outlive its round, so all are swept at the end.
+    keepers: Vec<Supervised>,
+}
+
+pub fn run(stage: &Stage, settings: &Settings, pool: &Pool, plan: &Plan, signals: &mut Signals) -> Result<()> {
+    let run_dir = &RunDir::create(&plan.tree, settings.output_dir.as_deref(), settings.coverage.is_some())?;
+    let demand = needs::of_run(settings, plan.tests.iter(), pool.limit);
+    let Some(leases) = lease::acquire(stage, &settings.leases, &pool.gpus, demand, signals)? else { return Ok(()) };
+    let supervisor = &Supervisor::new(settings.grace)?;
+    announce(stage, settings, plan, pool, &leases, demand.most);
+
+    thread::scope(|scope| {
+        let reporter = Reporter::spawn(scope, stage, plan, run_dir.logs());
+        let context = &Context { settings, pool, plan, run_dir, supervisor, reporter };
+        let mut runner = Runner {
+            context,
+            lifecycle: Lifecycle::new(&plan.tests, settings.retry_policy),
+            gpus: RunGpus::new(context, leases),
+            results: Results::new(context),
+            signals,
+            keepers: Vec::new(),
+        };
+        let outcome = runner.run_rounds(stage);
+        runner.close();
+        outcome
+    })
+}
+
+fn announce(stage: &Stage, settings: &Settings, plan: &Plan, pool: &Pool, leases: &[Lease], wanted: usize) {
+    let first_gpu = leases.first().map(|lease| &lease.gpu).or(pool.gpus.first());
+    stage.emit(&Run {
+        hostname: host::name(),
+        build_dir: plan.tree.dir().display().to_string(),
+        source_dir: plan.tree.source_dir().map(|dir| dir.display().to_string()),
+        started: Some(host::now()),
+        family: first_gpu.and_then(|gpu| gpu.families.first().cloned()),
+        coverage: settings.coverage.map(|scope| scope.name().to_owned()),
+        shard: plan.shard.clone(),
+        partial: plan.saving.as_ref().is_some_and(|saving| saving.skipped > 0),
+        seconds_saved: plan.saving.as_ref().map(|saving| saving.seconds_skipped),
+        base_seconds: None,
+    });
+    if leases.len() < wanted {
+        let indices = indices(leases.iter().map(|lease| &lease.gpu));
+        stage.note(format!("using GPU {indices}; other jobs have the rest, as --status shows"));
+    }
+}
+
+impl Runner<'_> {
+    fn run_rounds(&mut self, stage: &Stage) -> Result<()> {
+        let Context { plan, reporter, .. } = self.context;
+        let mut round = 0;
+        while self.may_continue() && self.has_work() {
+            round += 1;
+            self.run_round(round, self.lifecycle.next_round(), (round == 1).then_some(BEFORE_TESTS))?;
+            while reporter.backlog() > 0 && self.has_work() && self.signals.interruption().is_none() {
+                await_input(&[self.signals.as_fd()], Some(CATCH_UP_INTERVAL));
+            }
+            if self.may_continue() {
+                health::check_suspects(self.context, &mut self.gpus, self.signals, &mut self.keepers)?;
+                self.gpus.grow(&self.lifecycle, &self.results)?;
+            }
+            let needs_gpu = self.lifecycle.unfinished().any(|(test, _)| test.gpus != GpuCount::Exactly(0));
+            if needs_gpu && self.gpus.has_lost_all() {
+                let message = "every GPU of this run is unhealthy; reset or replace them";
+                stage.raise(Status::BAD_INPUT);
+                reporter.send(Message::Finding(Finding::error("no-healthy-gpu", message)));
+                self.lifecycle.stop("no healthy GPU was left".to_owned());
+            }
+        }
+        if round > 0 && self.signals.interruption().is_none() && overlay::has_closing_commands(&plan.tree) {
+            self.run_round(round + 1, Vec::new(), Some(AFTER_TESTS))?;
+        }
+        Ok(())
+    }
+
+    fn may_continue(&mut self) -> bool {
+        !self.lifecycle.is_stopped() && self.signals.interruption().is_none()
+    }
+
+    fn has_work(&self) -> bool {
+        self.lifecycle.unfinished().next().is_some()
+    }
+
+    fn run_round(&mut self, number: usize, tests: Vec<usize>, commands: Option<&'static str>) -> Result<()> {
+        let Self { context, lifecycle, gpus, results, signals, keepers } = self;
+        let ctest = ctest::start(context, gpus, number, tests, commands)?;
+        let mut round = Round { context, lifecycle, gpus, results, ctest };
+        let outcome = round.serve(signals);
+        round.ctest.process.kill_child();
+        keepers.push(round.ctest.process);
+        outcome
+    }
+
+    /// Ends every process, and reports the tests that are left.
+    fn close(mut self) {
+        for keeper in &mut self.keepers {
+            keeper.stop(SIGTERM);
+        }
+        for finding in self.keepers.into_iter().filter_map(|keeper| keeper.sweep(self.signals)) {
+            self.context.reporter.send(Message::Finding(finding));
+        }
+        for (test, result) in self.lifecycle.finish(self.signals.interruption().is_some()) {
+            self.results.report(&self.context.plan.tests[test], result);
+        }
+        self.results.close();
+    }
+}

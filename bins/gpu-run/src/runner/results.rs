@@ -1,0 +1,59 @@
+//! Where verdicts go: to the reporter, with the test's coverage data, and into the history.
+
+use lib_common::records::{TestResult, TestStatus};
+
+use super::Context;
+use super::reporter::Message;
+use crate::coverage::CoverageDirs;
+use crate::history::{History, Outcome};
+use crate::planned_test::{PlannedTest, Selection};
+
+pub struct Results<'a> {
+    context: &'a Context<'a>,
+    pub coverage: Option<CoverageDirs>,
+    outcomes: Vec<(String, Outcome)>,
+}
+
+impl<'a> Results<'a> {
+    /// Reports the excluded tests.
+    pub fn new(context: &'a Context<'a>) -> Self {
+        let Context { settings, plan, run_dir, reporter, .. } = context;
+        for result in &plan.excluded {
+            reporter.send(Message::Result(result.clone().into()));
+        }
+        let coverage = settings.coverage.map(|scope| CoverageDirs::new(scope, run_dir.path(), plan.tree.dir()));
+        Self { context, coverage, outcomes: Vec::new() }
+    }
+
+    pub fn report(&mut self, test: &PlannedTest, mut result: TestResult) {
+        let failed = result.status.is_failure();
+        let seconds = (result.attempts > 0 && result.status != TestStatus::NotRun).then_some(result.seconds);
+        self.outcomes.push((result.name.clone(), Outcome { seconds, failed }));
+        if let Selection::Run { reason: Some(why) } = &test.selection {
+            result.reason =
+                Some(result.reason.iter().fold(format!("chosen because {why}"), |end, it| format!("{it}; {end}")));
+        }
+        if !failed && !result.flaky {
+            result.log_tail = None;
+        }
+        if failed || test.selection != Selection::SharedFixture {
+            self.context.reporter.send(Message::Result(result.into()));
+        }
+        if let Some(data) = self.coverage.as_mut().and_then(|dirs| dirs.close_test(&test.listed)) {
+            self.context.reporter.send(Message::Coverage(data));
+        }
+    }
+
+    pub fn mean_seconds(&self) -> f64 {
+        let times: Vec<f64> = self.outcomes.iter().filter_map(|(_, outcome)| outcome.seconds).collect();
+        times.iter().sum::<f64>() / times.len().max(1) as f64
+    }
+
+    /// For when every process is gone.
+    pub fn close(self) {
+        for data in self.coverage.into_iter().flat_map(CoverageDirs::close) {
+            self.context.reporter.send(Message::Coverage(data));
+        }
+        History::add(&self.context.plan.tree, self.outcomes);
+    }
+}
