@@ -1,14 +1,13 @@
 //! What the saved stream of `--base` knows about each test and each line.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use lib_common::ranges::Ranges;
-use lib_common::records::{
-    ALL_SUITE, Coverage, CoverageOrigin, End, Finding, LineGroup, Run, TestIndex, TestMap, TestResult, TestStatus,
-};
-use lib_common::stream::{self, Entry};
+use lib_common::records::{ALL_SUITE, Coverage, CoverageOrigin, End, Run, TestResult, TestStatus};
+use lib_common::stream::{self, Entry, Facts};
+use lib_common::test_maps::TestMaps;
 use lib_common::{Status, files};
 
 #[derive(Default)]
@@ -21,11 +20,10 @@ pub struct Baseline {
     pub runs: Vec<Run>,
     /// That of a tool which could not do all its work.
     pub bad_end: Option<End>,
-    /// Threads lost updates of counters, so a line that a test ran may count as not run.
-    pub has_lossy_counts: bool,
+    pub facts: Facts,
+    pub maps: TestMaps,
+    has_bad_map: bool,
     files: HashMap<String, MeasuredFile>,
-    indexes: HashMap<String, Vec<String>>,
-    maps: HashMap<String, Vec<TestMap>>,
     left_out: HashSet<String>,
 }
 
@@ -80,11 +78,11 @@ impl Baseline {
         if let Some(end) = entry.get::<End>()?.filter(|end| end.status >= Status::BAD_INPUT) {
             self.bad_end.get_or_insert(end);
         }
-        self.has_lossy_counts |= entry.get::<Finding>()?.is_some_and(|finding| finding.code == "negative-count");
-        self.indexes.extend(entry.get::<TestIndex>()?.map(|index| (index.id, index.tests)));
-        if let Some(map) = entry.get::<TestMap>()? {
-            self.maps.entry(map.path.clone()).or_default().push(map);
+        self.facts.take(entry)?;
+        if let Some(index) = entry.get()? {
+            self.maps.add_index(index);
         }
+        self.has_bad_map |= entry.get()?.is_some_and(|map| self.maps.add_map(map).is_err());
         if let Some(coverage) = entry.get::<Coverage>()?.filter(|coverage| coverage.suite == ALL_SUITE) {
             let file = self.files.entry(coverage.path).or_default();
             file.lines = file.lines.union(&coverage.lines.iter().map(|(line, _)| *line).collect());
@@ -96,43 +94,17 @@ impl Baseline {
         Ok(())
     }
 
-    /// A map whose list of tests is missing would read as lines that no test ran.
     pub fn has_whole_map(&self) -> bool {
-        let is_whole = |map: &TestMap| {
-            let tests = self.indexes.get(&map.index).map_or(0, Vec::len);
-            map.groups.iter().filter_map(|group| group.tests.spans().last()).all(|(_, last)| (*last as usize) < tests)
-        };
-        !self.maps.is_empty() && self.maps.values().flatten().all(is_whole)
+        !self.has_bad_map && self.maps.paths().next().is_some()
     }
 
     pub fn file(&self, path: &str) -> Option<&MeasuredFile> {
         self.files.get(path).filter(|file| !file.lines.is_empty())
     }
 
-    /// The tests that ran any of these lines of a file.
-    pub fn tests_reaching(&self, path: &str, first: u32, last: u32) -> BTreeSet<&str> {
-        let overlaps = |group: &LineGroup| {
-            let spans = group.lines.spans();
-            spans.get(spans.partition_point(|span| span.1 < first)).is_some_and(|span| span.0 <= last)
-        };
-        self.tests_in(self.maps.get(path).into_iter().flatten(), overlaps).collect()
-    }
-
     pub fn tests_with_data(&self) -> HashSet<&str> {
-        self.tests_in(self.maps.values().flatten(), |group| !group.lines.is_empty()).collect()
-    }
-
-    fn tests_in<'a>(
-        &'a self,
-        maps: impl Iterator<Item = &'a TestMap>,
-        counts: impl Fn(&LineGroup) -> bool,
-    ) -> impl Iterator<Item = &'a str> {
-        maps.flat_map(move |map| {
-            let names = self.indexes.get(&map.index).map_or(&[][..], Vec::as_slice);
-            let groups = map.groups.iter().filter(|group| counts(group));
-            let numbers = Ranges::from_spans(groups.flat_map(|group| group.tests.spans()).copied());
-            numbers.iter().map_while(|number| names.get(number as usize)).map(String::as_str).collect::<Vec<_>>()
-        })
+        let every_line = Ranges::from_spans([(0, u32::MAX)]);
+        self.maps.paths().flat_map(|path| self.maps.tests_for(path, &every_line)).collect()
     }
 
     /// Where the directory that the baseline's paths start from is on this node.

@@ -5,10 +5,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use lib_common::records::{Finding, Gpu};
-use lib_common::{Stage, Status, process};
+use lib_common::records::Gpu;
+use lib_common::{Stage, Status, codes, process};
 
 use crate::devices::Pool;
+use crate::input::Input;
 use crate::lease::{self, Demand, Lease};
 use crate::process::{Kind, Signals, Supervisor, status_after};
 use crate::settings::Settings;
@@ -22,10 +23,10 @@ pub fn run(stage: &Stage, settings: &Settings, program: &OsString, arguments: &[
         let exists = Path::new(program).exists() && program.as_encoded_bytes().contains(&b'/');
         let (status, cause) =
             if exists { (NOT_EXECUTABLE, "it is not executable") } else { (NOT_FOUND, "there is no such program") };
-        stage.fail(status, Finding::error("bad-command", format!("cannot run {}: {cause}", program.display())));
+        stage.fail(status, codes::BAD_COMMAND.finding(format!("cannot run {}: {cause}", program.display())));
         return Ok(());
     }
-    let pool = Pool::find(stage, settings, Vec::new(), &[])?;
+    let pool = Pool::find(stage, settings, &Input::default())?;
     let count = if settings.gpus.is_some() { pool.limit } else { pool.limit.min(1) };
     let signals = &mut Signals::catch()?;
     let demand = Demand { least: count, most: count };

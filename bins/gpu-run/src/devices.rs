@@ -5,12 +5,13 @@ use std::env;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use lib_common::Stage;
 use lib_common::config::GpuCount;
 use lib_common::gpus::{CUDA_MASK, HIP_MASK, NVIDIA, OPENCL_MASK, Probe, ROCR_MASK};
-use lib_common::records::{Finding, Gpu};
+use lib_common::records::Gpu;
 use lib_common::text::counted;
+use lib_common::{Stage, codes};
 
+use crate::input::Input;
 use crate::lease::{self, nested};
 use crate::settings::Settings;
 
@@ -18,16 +19,6 @@ const INDICES: &str = "ROCM_CI_GPUS";
 
 /// More than any node has, partitions included.
 const MAX_GPUS: u32 = 1024;
-/// What discovery says when GPUs are there that it cannot even list.
-const SIGNS_OF_GPUS: &[&str] = &[
-    "gpu-without-driver",
-    "device-permission",
-    "device-error",
-    "nvidia-smi-failed",
-    "topology-unreadable",
-    "topology-garbled",
-    "device-hung",
-];
 
 #[derive(Default)]
 pub struct Pool {
@@ -40,8 +31,8 @@ pub struct Pool {
 }
 
 impl Pool {
-    /// From the `gpu` records, else from the node. `warnings` are the codes that came with the records.
-    pub fn find(stage: &Stage, settings: &Settings, mut records: Vec<Gpu>, warnings: &[String]) -> Result<Self> {
+    /// From the `gpu` records, else from the node.
+    pub fn find(stage: &Stage, settings: &Settings, input: &Input) -> Result<Self> {
         if settings.gpus == Some(GpuCount::Exactly(0)) {
             return Ok(Self::default());
         }
@@ -52,22 +43,15 @@ impl Pool {
             );
             return Ok(Self::default());
         }
-        let (known, has_unlisted) = if records.is_empty() {
+        let (known, has_unlisted) = if input.gpus.is_empty() {
             let found = probe(settings).run();
-            let has_unlisted = found
-                .findings
-                .iter()
-                .map(|finding| &finding.code)
-                .chain(warnings)
-                .any(|code| SIGNS_OF_GPUS.contains(&code.as_str()));
-            let news = found.findings.into_iter().filter(|finding| !warnings.contains(&finding.code));
-            news.for_each(|finding| stage.report(finding));
+            let has_unlisted = found.has_unlisted_gpus() || input.facts.has_unlisted_gpus;
+            for finding in found.findings.into_iter().filter(|finding| !input.findings.contains(&finding.code)) {
+                stage.report(finding);
+            }
             (found.gpus, has_unlisted)
         } else {
-            if has_slurms_double_mask() && warnings.iter().any(|code| code == "masks-cancel") {
-                records.iter_mut().for_each(|gpu| gpu.hip_index = gpu.index);
-            }
-            (within_own_masks(settings, records), false)
+            (within_own_masks(settings, input), false)
         };
 
         let in_parents_lease = |gpu: &Gpu| settings.leases.parent.as_ref().is_none_or(|parent| parent.holds(gpu));
@@ -92,7 +76,7 @@ impl Pool {
         let owner = if settings.leases.parent.is_some() { "the gpu-run that this one runs in" } else { "this job" };
         ensure!(limit <= gpus.len(), "--gpus asks for {}, but {owner} has {}", counted(limit, "GPU"), gpus.len());
         if gpus.is_empty() {
-            stage.report(Finding::warning("no-gpu", "this machine has no GPU, so everything runs on the CPU"));
+            stage.report(codes::NO_GPU.finding("this machine has no GPU, so everything runs on the CPU"));
         }
         Ok(Self { is_cpu_node: gpus.is_empty(), limit, gpus })
     }
@@ -129,7 +113,13 @@ fn probe(settings: &Settings) -> Probe<'_> {
 }
 
 /// The records may have been written under wider masks than this process has.
-fn within_own_masks(settings: &Settings, mut records: Vec<Gpu>) -> Vec<Gpu> {
+fn within_own_masks(settings: &Settings, input: &Input) -> Vec<Gpu> {
+    let mut records = input.gpus.clone();
+    if has_slurms_double_mask() && input.facts.masks_cancel {
+        for gpu in &mut records {
+            gpu.hip_index = gpu.index;
+        }
+    }
     let Some(vendor) = records.iter().find(|gpu| gpu.hip_index.is_some()).map(|gpu| gpu.vendor.clone()) else {
         return records;
     };
@@ -142,7 +132,9 @@ fn within_own_masks(settings: &Settings, mut records: Vec<Gpu>) -> Vec<Gpu> {
     let masked = probe(settings).apply_masks(whole_node.collect());
     for gpu in &mut records {
         let is_visible = gpu.index.and_then(|index| masked.get(index as usize)?.hip_index).is_some();
-        gpu.hip_index = gpu.hip_index.filter(|_| is_visible && gpu.vendor == vendor);
+        if !is_visible || gpu.vendor != vendor {
+            gpu.hip_index = None;
+        }
     }
     records
 }

@@ -11,7 +11,6 @@ use crate::run_dir;
 
 const FILE: &str = "last-run.json";
 const CTEST_COSTS: &str = "Testing/Temporary/CTestCostData.txt";
-const MAX_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -27,9 +26,9 @@ pub struct History(BTreeMap<String, Outcome>);
 impl History {
     /// gpu-run's own file, else the times of a plain ctest.
     pub fn load(tree: &BuildTree) -> Self {
-        let own = || serde_json::from_slice(&text::read_bytes(&path(tree), MAX_BYTES).ok()?).ok();
+        let own = || serde_json::from_str(&text::read(&path(tree)).ok()?).ok();
         let ctests = || {
-            let costs = text::read_string(&tree.dir().join(CTEST_COSTS), MAX_BYTES).ok()?;
+            let costs = text::read(&tree.dir().join(CTEST_COSTS)).ok()?;
             Some(costs.lines().take_while(|line| *line != "---").filter_map(cost_line).collect())
         };
         Self(own().or_else(ctests).unwrap_or_default())

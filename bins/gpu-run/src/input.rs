@@ -4,19 +4,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use lib_common::cli::is_stdin;
-use lib_common::records::{Begin, End, Finding, Gpu, Node, Test};
-use lib_common::{Flow, Stage, Status, usage_error};
-
-const DETECTOR: &str = "rocm-detect";
-const LISTER: &str = "ctest-label-verify";
+use lib_common::records::{Finding, Gpu, Node, Test};
+use lib_common::stream::Facts;
+use lib_common::{Flow, Stage, Status, codes, usage_error};
 
 #[derive(Default)]
 pub struct Input {
     pub gpus: Vec<Gpu>,
-    /// The codes of the findings in the stream.
+    pub facts: Facts,
+    /// The codes of the findings in the stream, so that they are not repeated.
     pub findings: Vec<String>,
     tests: Vec<Test>,
-    has_listing: bool,
 }
 
 /// The tests of one build tree.
@@ -31,17 +29,13 @@ impl Input {
     /// `None` if the stream forbids a run, which has been reported.
     pub fn read(stage: &Stage) -> Result<Option<Self>> {
         let mut input = Self::default();
-        let mut detector_status = Status::OK;
         let intake = stage.read_stdin(|entry| {
             input.gpus.extend(entry.get::<Gpu>()?);
             input.tests.extend(entry.get::<Test>()?);
             input.findings.extend(entry.get::<Finding>()?.map(|finding| finding.code));
-            input.has_listing |= entry.get::<Begin>()?.is_some_and(|begin| begin.tool == LISTER);
+            input.facts.take(entry)?;
             if entry.get::<Node>()?.is_some() {
                 input.gpus.clear();
-            }
-            if let Some(end) = entry.get::<End>()?.filter(|end| end.tool == DETECTOR) {
-                detector_status = detector_status.max(end.status);
             }
             Ok(Flow::Pass)
         })?;
@@ -49,20 +43,20 @@ impl Input {
             (Status::BAD_INPUT, "the stream is damaged".to_owned())
         } else if intake.upstream > Status::CHECK_FAILED {
             (intake.upstream, format!("an earlier stage ended with status {}", intake.upstream.0))
-        } else if detector_status != Status::OK {
-            (detector_status, format!("the node misses what {DETECTOR} requires"))
+        } else if input.facts.node_status != Status::OK {
+            (input.facts.node_status, "the node misses what rocm-detect requires".to_owned())
         } else {
             return Ok(Some(input));
         };
-        stage.fail(status, Finding::error("not-started", format!("no test was started, because {cause}")));
+        stage.fail(status, codes::NOT_STARTED.finding(format!("no test was started, because {cause}")));
         Ok(None)
     }
 
     /// `build_dir` and `config` are from the command line, and beat those of the records.
     pub fn targets(&mut self, build_dir: Option<&Path>, config: Option<&str>) -> Result<Vec<Target>> {
         if self.tests.is_empty() {
-            ensure!(!self.has_listing, "no test is selected: {LISTER}'s stream holds no `test` record");
-            let fix = format!("name the build tree, as in `gpu-run - build`, or put {LISTER} before gpu-run");
+            ensure!(!self.facts.has_listing, "no test is selected: ctest-label-verify's stream holds no `test` record");
+            let fix = "name the build tree, as in `gpu-run - build`, or put ctest-label-verify before gpu-run";
             let dir = build_dir.ok_or_else(|| anyhow::anyhow!("the stream holds no `test` record; {fix}"))?;
             return Ok(vec![Target { dir: dir.into(), config: config.map(str::to_owned), records: None }]);
         }

@@ -16,6 +16,7 @@ use std::process::{self, Command};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use lib_common::process::is_executable;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::prctl;
 use nix::sys::signal::{Signal, raise};
@@ -164,11 +165,9 @@ fn find_program(program: &Path, grant: &Grant) -> Option<PathBuf> {
     let configurations = grant.configuration.as_deref().map_or(USUAL_CONFIGURATIONS.to_vec(), |one| vec![one]);
     let variants = configurations.iter().flat_map(|each| [dir.join(each).join(name), Path::new(each).join(program)]);
     let nearby = [program.to_owned()].into_iter().chain(variants).find(|path| path.exists() && !path.is_dir());
-    let in_path = || {
-        let dirs = env::split_paths(&grant.search_path).filter(|_| dir.as_os_str().is_empty());
-        dirs.map(|dir| dir.join(name)).find(|path| lib_common::process::is_executable(path))
-    };
-    std::path::absolute(nearby.or_else(in_path)?).ok()
+    let in_path = || env::split_paths(&grant.search_path).map(|dir| dir.join(name)).find(|path| is_executable(path));
+    let found = if dir.as_os_str().is_empty() { nearby.or_else(in_path) } else { nearby };
+    std::path::absolute(found?).ok()
 }
 
 /// A socket's path may have only 107 bytes, so it is named through a descriptor of its directory.

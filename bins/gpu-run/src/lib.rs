@@ -32,8 +32,8 @@ use anyhow::Result;
 use lib_common::cli::{CommonArgs, reads_stdin};
 use lib_common::config::Config;
 use lib_common::gpus::Probe;
-use lib_common::records::Finding;
-use lib_common::{Stage, Tool};
+use lib_common::records::Role;
+use lib_common::{Stage, Tool, codes};
 
 use crate::cli::Arguments;
 use crate::devices::Pool;
@@ -59,6 +59,8 @@ pub fn main() -> ExitCode {
 }
 
 impl Tool for Arguments {
+    const ROLE: Option<Role> = Some(Role::RunTests);
+
     fn common(&self) -> &CommonArgs {
         &self.common
     }
@@ -94,7 +96,7 @@ fn run_tests(stage: &Stage, settings: &Settings, flags: Arguments, config: &Conf
     let targets = input.targets(build_dir, flags.ctest.build_config.as_deref())?;
 
     let mut signals = Signals::catch()?;
-    let pool = Pool::find(stage, settings, input.gpus, &input.findings)?;
+    let pool = Pool::find(stage, settings, &input)?;
     let options = flags.plan_settings(config, &pool)?;
     let outcome = targets.iter().try_for_each(|target| {
         if signals.interruption().is_some() {
@@ -105,7 +107,7 @@ fn run_tests(stage: &Stage, settings: &Settings, flags: Arguments, config: &Conf
     });
     if let Some(signal) = signals.interruption() {
         let message = format!("stopped by signal {signal}; the results so far are in the stream");
-        stage.fail(status_after(signal), Finding::error("interrupted", message));
+        stage.fail(status_after(signal), codes::INTERRUPTED.finding(message));
     }
     outcome
 }

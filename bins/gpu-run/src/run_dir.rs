@@ -18,7 +18,7 @@ const KEPT_RUNS: usize = 5;
 const MAX_NAME_BYTES: usize = 120;
 
 pub struct RunDir {
-    path: PathBuf,
+    pub path: PathBuf,
     /// Locked, so that no other run takes this one for finished.
     _marker: File,
 }
@@ -52,10 +52,6 @@ impl RunDir {
             remove_old_runs(&parent);
         }
         Ok(dir)
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
     }
 
     pub fn logs(&self) -> PathBuf {

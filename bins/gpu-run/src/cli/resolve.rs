@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use lib_common::config::{Config, GpuRule};
 use lib_common::ctest::{Exclusions, Pattern, Suites, families_of};
 use lib_common::records::Finding;
-use lib_common::{Stage, gpus, text};
+use lib_common::{Stage, codes, gpus, text};
 
 use super::Arguments;
 use crate::devices::Pool;
@@ -76,6 +76,7 @@ impl Arguments {
     /// These are resolved later than the others, since they depend on the node's GPUs.
     pub fn plan_settings(self, config: &Config, pool: &Pool) -> Result<PlanSettings> {
         let families = families_of(&pool.gpus);
+        let impact = |change| ImpactSettings::new(change, families.clone(), &config.affected);
         Ok(PlanSettings {
             suites: Suites::resolve(&self.suites, config)?,
             forces_suites: !self.suites.is_empty(),
@@ -84,7 +85,12 @@ impl Arguments {
             exclude_from_file: self.ctest.exclude_from_file,
             rerun_failed: self.ctest.rerun_failed,
             baseline: self.select.base,
-            impact: self.select.affected_by.map(|change| ImpactSettings::new(change, families, config)).transpose()?,
+            impact: self
+                .select
+                .affected_by
+                .map(impact)
+                .transpose()
+                .with_context(|| format!("{}: [affected]", config.name()))?,
             shard: self.select.shard,
             shared_build: self.select.shared_build,
             gpu_limit: pool.limit,
@@ -107,5 +113,5 @@ fn misspelt_family(family: &str) -> Option<Finding> {
         return None;
     }
     let hint = text::nearest(family, known).map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
-    Some(Finding::warning("unknown-family", format!("[run.env.{family}] names no known GPU family{hint}")))
+    Some(codes::UNKNOWN_FAMILY.finding(format!("[run.env.{family}] names no known GPU family{hint}")))
 }

@@ -1,15 +1,16 @@
-//! The change that a base has to answer for, and whether it can.
+//! The change that a baseline has to answer for, and whether it can.
 
 use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use lib_common::codes;
 use lib_common::diff::{Diff, Project, head_commit};
 use lib_common::records::Finding;
 
 use crate::baseline::Baseline;
 
-/// `source` is a diff file or a revision. The inner `Err` says why the base cannot vouch for it.
+/// `source` is a diff file or a revision. The inner `Err` says why the baseline cannot vouch for it.
 pub fn load(source: &Path, root: &Path, baseline: &Baseline, families: &[String]) -> Result<Result<Diff, Finding>> {
     let project = Project {
         root,
@@ -22,23 +23,23 @@ pub fn load(source: &Path, root: &Path, baseline: &Baseline, families: &[String]
     }
     if asked.files.is_empty() {
         let message = format!("{} holds no change, as when the command that should write it fails", source.display());
-        return Ok(Err(Finding::warning("empty-change", message)));
+        return Ok(Err(codes::EMPTY_CHANGE.finding(message)));
     }
-    Ok(since_base(asked, baseline, project).map_err(|message| Finding::warning("base-of-other-commit", message)))
+    Ok(since_base(asked, baseline, project).map_err(|message| codes::BASE_OF_OTHER_COMMIT.finding(message)))
 }
 
 fn poor_map(baseline: &Baseline) -> Option<Finding> {
     if !baseline.has_whole_map() {
         let message = "the base does not say which tests ran which lines; \
                        save the output of `gpu-run --coverage=test | cov-merge` as the base";
-        return Some(Finding::warning("no-test-map", message));
+        return Some(codes::NO_TEST_MAP.finding(message));
     }
     let end = baseline.bad_end.as_ref()?;
     let message = format!(
         "{} ended with status {} in the base, so its map may have gaps; mend that and save a new base",
         end.tool, end.status.0
     );
-    Some(Finding::warning("base-incomplete", message))
+    Some(codes::BASE_INCOMPLETE.finding(message))
 }
 
 /// Host code takes other paths on other hardware.
@@ -51,10 +52,10 @@ fn other_family(baseline: &Baseline, families: &[String]) -> Option<Finding> {
     }
     let [then, now] = [then, here].map(|family| family.unwrap_or("the CPU"));
     let message = format!("the base was mapped on {then}, and this run is on {now}; use a base from such a node");
-    Some(Finding::warning("base-of-other-family", message))
+    Some(codes::BASE_OF_OTHER_FAMILY.finding(message))
 }
 
-/// Any commit between the base and the change may have led a test to the changed code, so those
+/// Any commit between the baseline and the change may have led a test to the changed code, so those
 /// commits count as part of the change.
 fn since_base(asked: Diff, baseline: &Baseline, project: Project) -> Result<Diff, String> {
     let mut commits = baseline.origins.iter().filter_map(|origin| origin.commit.as_deref());

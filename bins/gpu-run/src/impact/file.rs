@@ -4,11 +4,12 @@ use std::path::Path;
 
 use lib_common::ctest::BuildTree;
 use lib_common::diff::FileDiff;
+use lib_common::languages::FileKind;
+use lib_common::ranges::Ranges;
 
 use super::instrumentation::Objects;
-use super::paths::{Kind, PathRules};
-use super::sides;
 use super::source::{self, Reach};
+use super::{ImpactSettings, sides};
 use crate::baseline::{Baseline, MeasuredFile};
 
 /// Tests by name, each with why.
@@ -17,25 +18,25 @@ type Hits<'a> = Vec<(&'a str, String)>;
 pub struct Analyzer<'a> {
     baseline: &'a Baseline,
     root: &'a Path,
-    rules: &'a PathRules,
+    settings: &'a ImpactSettings,
     objects: Objects<'a>,
 }
 
 impl<'a> Analyzer<'a> {
-    pub fn new(baseline: &'a Baseline, root: &'a Path, tree: &'a BuildTree, rules: &'a PathRules) -> Self {
-        Self { baseline, root, rules, objects: Objects::new(tree) }
+    pub fn new(baseline: &'a Baseline, root: &'a Path, tree: &'a BuildTree, settings: &'a ImpactSettings) -> Self {
+        Self { baseline, root, settings, objects: Objects::new(tree) }
     }
 
     /// An `Err` says why any test may be affected, in words that follow the file's name.
     pub fn affected_tests(&self, file: &FileDiff) -> Result<Hits<'a>, String> {
         let mut paths = [&file.old_path, &file.new_path].into_iter().flatten();
-        if paths.clone().any(|path| self.rules.affects_all.matches(path)) {
+        if paths.clone().any(|path| self.settings.affects_all.matches(path)) {
             return Err("is in affected.affects-all".into());
         }
-        if paths.clone().any(|path| Kind::of(path) == Kind::Cmake) {
+        if paths.clone().any(|path| FileKind::of(path) == FileKind::Cmake) {
             return Err("is part of the build system".into());
         }
-        if paths.all(|path| self.rules.harmless.matches(path) && self.baseline.file(path).is_none()) {
+        if paths.all(|path| self.settings.harmless.matches(path) && self.baseline.file(path).is_none()) {
             return Ok(Vec::new());
         }
         if file.old_path != file.new_path || file.binary || file.mode_changed {
@@ -51,12 +52,12 @@ impl<'a> Analyzer<'a> {
         if whole_file.is_empty() {
             return Err("was run by no test in the base, so the build may be what runs it".into());
         }
-        let is_header = match Kind::of(path) {
+        let is_header = match FileKind::of(path) {
             // Whatever uses a module runs its top level.
-            Kind::Python => return Ok(whole_file),
-            Kind::Source => false,
-            Kind::Header => true,
-            Kind::Cmake | Kind::Other => return Err("is in a language whose changes cannot be narrowed down".into()),
+            FileKind::Python => return Ok(whole_file),
+            FileKind::Source => false,
+            FileKind::Header => true,
+            _ => return Err("is in a language whose changes cannot be narrowed down".into()),
         };
         let reaches = self.reaches(file, measured)?;
         if reaches.is_empty() {
@@ -68,7 +69,8 @@ impl<'a> Analyzer<'a> {
         match self.objects.optimization() {
             Some(flag) if is_header => Err(format!("is a header, whose inlined code may go uncounted under {flag}")),
             Some(_) => Ok(whole_file),
-            None if self.baseline.has_lossy_counts => Ok(whole_file),
+            // Threads lost updates of counters, so a line that a test ran may count as not run.
+            None if self.baseline.facts.has_negative_counts => Ok(whole_file),
             None => Ok(reaches.iter().flat_map(|reach| self.hits_of(path, reach)).collect()),
         }
     }
@@ -96,7 +98,7 @@ impl<'a> Analyzer<'a> {
     }
 
     fn reaching(&self, path: &str, first: u32, last: u32, what: &str) -> Hits<'a> {
-        let tests = self.baseline.tests_reaching(path, first, last);
+        let tests = self.baseline.maps.tests_for(path, &Ranges::from_spans([(first, last)]));
         tests.into_iter().map(|name| (name, format!("it ran {what}"))).collect()
     }
 }

@@ -6,8 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use lib_common::ctest::BuildTree;
-use lib_common::process;
+use lib_common::ctest::{BuildTree, CmakeCache};
+use lib_common::{process, text};
 use memchr::memmem;
 use walkdir::{DirEntry, WalkDir};
 
@@ -35,7 +35,7 @@ struct Survey {
 
 impl<'a> Objects<'a> {
     pub fn new(tree: &'a BuildTree) -> Self {
-        let top = tree.dir().ancestors().find(|dir| dir.join("CMakeCache.txt").is_file()).unwrap_or(tree.dir());
+        let top = tree.dir().ancestors().find(|dir| dir.join(CmakeCache::FILE).is_file()).unwrap_or(tree.dir());
         Self { tree, top, survey: OnceCell::new(), optimization: OnceCell::new() }
     }
 
@@ -46,7 +46,7 @@ impl<'a> Objects<'a> {
     /// An object without counters that holds a copy of the file's code, or may.
     pub fn uninstrumented_copy(&self, path: &str, is_header: bool) -> Option<&Path> {
         let survey = self.survey.get_or_init(|| Survey::of(self.tree, self.top));
-        // In a build with no coverage at all, a source file's own object says nothing about the base's.
+        // In a build with no coverage at all, a source file's own object says nothing about the baseline's.
         if !survey.has_instrumented && !is_header {
             return None;
         }
@@ -74,10 +74,8 @@ impl Survey {
             if is_instrumented(&object) {
                 survey.has_instrumented = true;
             } else {
-                let sources = fs::read(object.with_extension("o.d")).ok();
-                survey
-                    .uninstrumented
-                    .push((object, sources.map(|bytes| String::from_utf8_lossy(&bytes).replace("\\ ", " "))));
+                let sources = text::read(&object.with_extension("o.d")).ok();
+                survey.uninstrumented.push((object, sources.map(|list| list.replace("\\ ", " "))));
             }
         }
         if top.join(".ninja_deps").is_file() {
@@ -106,7 +104,7 @@ fn ask_ninja(tree: &BuildTree, top: &Path, objects: &mut [(PathBuf, Option<Strin
     let arguments = ["-n", "-t", "deps"].map(String::from).into_iter().chain(objects.iter().map(|it| target(&it.0)));
     let command = duct::cmd(tree.cache_value("CMAKE_MAKE_PROGRAM")?, arguments).dir(top);
     let output = process::capture("ninja", &command, QUERY_LIMIT).ok()?;
-    for list in String::from_utf8_lossy(&output.stdout).split("\n\n") {
+    for list in text::from_bytes(&output.stdout).split("\n\n") {
         if let Some((name, sources)) = list.trim_start().split_once(": #deps")
             && let Some((_, known)) = objects.iter_mut().find(|(object, _)| target(object) == name)
         {

@@ -4,7 +4,7 @@ mod change;
 mod file;
 mod instrumentation;
 mod optimization;
-mod paths;
+mod patterns;
 mod sides;
 mod source;
 
@@ -12,16 +12,16 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use lib_common::Stage;
-use lib_common::config::Config;
+use lib_common::config::AffectedConfig;
 use lib_common::ctest::{BuildTree, ListedTest, Pattern};
 use lib_common::diff::Diff;
-use lib_common::records::Finding;
+use lib_common::records::{Finding, percent_saved};
 use lib_common::text::counted;
 
 use self::file::Analyzer;
-use self::paths::PathRules;
+use self::patterns::Globs;
 use crate::baseline::Baseline;
 use crate::dependencies::{Graph, Lookup};
 use crate::planned_test::{PlannedTest, Selection};
@@ -37,16 +37,17 @@ pub struct ImpactSettings {
     change: PathBuf,
     /// Those of this node's GPUs.
     families: Vec<String>,
-    rules: PathRules,
+    harmless: Globs,
+    affects_all: Globs,
     always_run: Vec<Pattern>,
 }
 
 impl ImpactSettings {
-    pub fn new(change: PathBuf, families: Vec<String>, config: &Config) -> Result<Self> {
-        let in_config = || format!("{}: [affected]", config.name());
-        let rules = PathRules::new(&config.affected).with_context(in_config)?;
-        let always_run: Result<_> = config.affected.always_run.0.iter().map(|pattern| Pattern::new(pattern)).collect();
-        Ok(Self { change, families, rules, always_run: always_run.with_context(in_config)? })
+    pub fn new(change: PathBuf, families: Vec<String>, config: &AffectedConfig) -> Result<Self> {
+        let AffectedConfig { harmless, affects_all, always_run } = config;
+        let (harmless, affects_all) = (Globs::new(&harmless.0)?, Globs::new(&affects_all.0)?);
+        let always_run = always_run.0.iter().map(|pattern| Pattern::new(pattern)).collect::<Result<_>>()?;
+        Ok(Self { change, families, harmless, affects_all, always_run })
     }
 }
 
@@ -58,7 +59,7 @@ pub fn reasons(
     baseline: &Baseline,
     tests: &[PlannedTest],
 ) -> Result<Vec<Option<String>>> {
-    let ImpactSettings { change, families, rules, always_run } = settings;
+    let ImpactSettings { change, families, always_run, .. } = settings;
     let (graph, tests) = (Graph::new(tests), &Vec::from_iter(tests.iter().map(|test| &test.listed)));
     let root = baseline.root_for(&tree.source_dir().map_or_else(std::env::current_dir, |dir| Ok(dir.to_owned()))?);
     let everything = |why: &str| vec![Some(format!("any test may be affected: {why}")); tests.len()];
@@ -71,7 +72,7 @@ pub fn reasons(
         }
     };
 
-    let analyzer = Analyzer::new(baseline, &root, tree, rules);
+    let analyzer = Analyzer::new(baseline, &root, tree, settings);
     let mut reached: HashMap<&str, String> = HashMap::new();
     for file in &diff.files {
         match analyzer.affected_tests(file) {
@@ -172,38 +173,30 @@ fn spread(
     }
 }
 
-#[derive(Default)]
+/// What the change saves, by the baseline's times.
+#[derive(Clone, Copy)]
 pub struct Saving {
-    run: usize,
-    pub skipped: usize,
-    seconds_run: f64,
-    pub seconds_skipped: f64,
+    pub is_partial: bool,
+    pub seconds: f64,
+    pub of_seconds: f64,
 }
 
-impl Saving {
-    pub fn report(stage: &Stage, tests: &[PlannedTest]) -> Self {
-        let mut saving = Self::default();
-        for test in tests.iter().filter(|test| !test.listed.disabled && test.exclusion.is_none()) {
-            let (count, sum) = match test.selection {
-                Selection::Run { .. } => (&mut saving.run, &mut saving.seconds_run),
-                Selection::Excluded { .. } => (&mut saving.skipped, &mut saving.seconds_skipped),
-                Selection::Omitted | Selection::SharedFixture => continue,
-            };
-            *count += 1;
-            *sum += test.baseline_seconds.unwrap_or(0.0);
+pub fn report_saving(stage: &Stage, tests: &[PlannedTest]) -> Saving {
+    let (mut run, mut all, mut seconds, mut of_seconds) = (0, 0, 0.0, 0.0);
+    for test in tests.iter().filter(|test| !test.listed.disabled && test.exclusion.is_none()) {
+        let recorded = test.baseline_seconds.unwrap_or(0.0);
+        match test.selection {
+            Selection::Run { .. } => run += 1,
+            Selection::Excluded { .. } => seconds += recorded,
+            Selection::Omitted | Selection::SharedFixture => continue,
         }
-        stage.note(saving.note());
-        saving
+        all += 1;
+        of_seconds += recorded;
     }
-
-    fn note(&self) -> String {
-        let whole = self.seconds_run + self.seconds_skipped;
-        let share = if whole > 0.0 { (100.0 * self.seconds_skipped / whole).floor() } else { 0.0 };
-        format!(
-            "running {} of {} for this change, which saves {:.1} s of the base's {whole:.1} s ({share}%)",
-            self.run,
-            counted(self.run + self.skipped, "test"),
-            self.seconds_skipped
-        )
-    }
+    stage.note(format!(
+        "running {run} of {} for this change, which saves {seconds:.1} s of the base's {of_seconds:.1} s ({}%)",
+        counted(all, "test"),
+        percent_saved(seconds, of_seconds)
+    ));
+    Saving { is_partial: run < all, seconds, of_seconds }
 }

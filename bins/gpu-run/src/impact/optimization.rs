@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use lib_common::ctest::BuildTree;
+use lib_common::text;
 use walkdir::WalkDir;
 
 const COVERAGE_FLAGS: [&str; 3] = ["--coverage", "-fprofile-arcs", "-fcoverage-mapping"];
@@ -11,7 +12,7 @@ const COVERAGE_FLAGS: [&str; 3] = ["--coverage", "-fprofile-arcs", "-fcoverage-m
 /// An `-O` flag other than `-O0` that some code with counters is compiled with.
 pub fn flag(tree: &BuildTree, top: &Path) -> Option<String> {
     let mut commands = ninja_flags(tree, top).unwrap_or_else(|| makefile_flags(top));
-    // The counters may come from a compiler wrapper, or only the base's build may have them.
+    // The counters may come from a compiler wrapper, or only the baseline's build may have them.
     if commands.iter().any(|flags| counts_lines(flags)) {
         commands.retain(|flags| counts_lines(flags));
     } else if commands.is_empty() {
@@ -30,7 +31,8 @@ fn level(flags: &str) -> Option<&str> {
 }
 
 fn read(path: &Path) -> Option<String> {
-    fs::read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    // A large project's build.ninja can exceed the size limit for text files.
+    fs::read(path).ok().map(|bytes| text::from_bytes(&bytes).into_owned())
 }
 
 /// One entry for each object.

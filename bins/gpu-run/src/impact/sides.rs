@@ -2,16 +2,14 @@
 
 use std::path::Path;
 
-use lib_common::diff::FileDiff;
+use lib_common::diff::{FileDiff, comparable_text};
 use lib_common::records::Hunk;
 use lib_common::text;
 
-const MAX_SOURCE_BYTES: u64 = 64 << 20;
-
 /// The old text and the new. `None` if the file cannot be read, or is neither side of the diff.
 pub fn read(path: &Path, diff: &FileDiff) -> Option<(String, String)> {
-    let bytes = text::read_bytes(path, MAX_SOURCE_BYTES).ok()?;
-    let on_disk = String::from_utf8_lossy(&bytes);
+    let bytes = text::read_bytes(path, text::MAX_FILE_BYTES).ok()?;
+    let on_disk = comparable_text(&bytes);
     let lines: Vec<&str> = on_disk.lines().collect();
     if let Some(old) = other_side(&lines, &diff.hunks, '+', |hunk| hunk.new_start) {
         return Some((old, lines.join("\n")));

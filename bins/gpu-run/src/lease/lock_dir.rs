@@ -18,7 +18,7 @@ const MAX_JSON_BYTES: u64 = 1 << 20;
 const FIX: &str = "name a folder that all jobs on this node can write to with --lock-dir or ROCM_CI_LOCK_DIR";
 
 pub struct LockDir {
-    path: PathBuf,
+    pub path: PathBuf,
 }
 
 /// The directory while this process alone may change it.
@@ -40,10 +40,6 @@ impl LockDir {
             }
         };
         Ok(Self { path: make().with_context(|| format!("cannot make the lock folder {}; {FIX}", path.display()))? })
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
     }
 
     /// `None` while another process has it locked.

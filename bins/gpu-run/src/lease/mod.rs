@@ -14,9 +14,9 @@ use std::time::{Duration, Instant};
 use std::{env, process};
 
 use anyhow::Result;
-use lib_common::records::{Finding, Gpu};
+use lib_common::records::Gpu;
 use lib_common::text::counted;
-use lib_common::{Stage, Status};
+use lib_common::{Stage, codes};
 use serde::{Deserialize, Serialize};
 
 use self::lock_dir::{DirGuard, LockDir, LockFile};
@@ -122,10 +122,10 @@ pub fn acquire(
     let mut told: Option<Instant> = None;
     loop {
         let (obstacle, pause, slack) = match dir.try_lock()? {
-            None => (format!("another process has locked {}", dir.path().display()), LOCK_INTERVAL, LOCK_TIMEOUT),
+            None => (format!("another process has locked {}", dir.path.display()), LOCK_INTERVAL, LOCK_TIMEOUT),
             Some(guard) => match try_take(&guard, pool, demand, ticket.as_ref())? {
                 Ok(leases) => {
-                    // While the directory is locked, or the next in line would keep more GPUs for this one.
+                    // Leave the queue before unlocking, or the next in line would keep more GPUs for this one.
                     drop(ticket);
                     return Ok(Some(leases));
                 }
@@ -144,7 +144,7 @@ pub fn acquire(
                 "could not get {wanted} within {} s: {obstacle}; try later, or raise --lease-timeout",
                 limit.as_secs_f64()
             );
-            stage.fail(Status::BAD_INPUT, Finding::error("lease-timeout", message));
+            stage.report(codes::LEASE_TIMEOUT.finding(message));
             return Ok(None);
         }
         if waited >= slack && told.is_none_or(|told| told.elapsed() >= REMINDER_INTERVAL) {

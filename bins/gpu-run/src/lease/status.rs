@@ -21,7 +21,7 @@ pub fn show(stage: &Stage, lock_dir: &Path, gpus: &[Gpu]) -> Result<()> {
         if let Some(guard) = dir.try_lock()? {
             break survey(&guard, gpus)?;
         }
-        ensure!(began.elapsed() < LOCK_TIMEOUT, "another process keeps {} locked", dir.path().display());
+        ensure!(began.elapsed() < LOCK_TIMEOUT, "another process keeps {} locked", dir.path.display());
         thread::sleep(LOCK_INTERVAL);
     };
     stage.emit_all(&leases);

@@ -17,7 +17,6 @@ const CUSTOM_FILES: [&str; 2] = ["CTestCustom.cmake", "CTestCustom.ctest"];
 const SETTINGS_FILES: [&str; 2] = ["CTestConfiguration.ini", "DartConfiguration.tcl"];
 /// The others are for dashboards, and BuildDirectory would lead ctest out of the overlay.
 const SETTINGS_KEPT: [&str; 2] = ["TimeOut:", "TestLoad:"];
-const MAX_FILE_BYTES: u64 = 64 << 20;
 
 pub const BEFORE_TESTS: &str = "CTEST_CUSTOM_PRE_TEST";
 pub const AFTER_TESTS: &str = "CTEST_CUSTOM_POST_TEST";
@@ -47,7 +46,7 @@ impl Overlay<'_> {
             files::write(&dir.join(CUSTOM_FILES[0]), self.custom_file(&custom))?;
         }
         if let Some(path) = first_file(self.tree, SETTINGS_FILES) {
-            let settings = text::read_string(&path, MAX_FILE_BYTES)?;
+            let settings = text::read(&path)?;
             let kept = settings.lines().filter(|line| SETTINGS_KEPT.iter().any(|key| line.starts_with(key)));
             files::write(&dir.join(SETTINGS_FILES[1]), kept.flat_map(|line| [line, "\n"]).collect::<String>())?;
         }
@@ -109,7 +108,7 @@ endforeach()
 
 /// Whether the project has commands for ctest to run after the last test.
 pub fn has_closing_commands(tree: &BuildTree) -> bool {
-    let custom = first_file(tree, CUSTOM_FILES).and_then(|path| text::read_string(&path, MAX_FILE_BYTES).ok());
+    let custom = first_file(tree, CUSTOM_FILES).and_then(|path| text::read(&path).ok());
     custom.is_some_and(|script| script.contains(AFTER_TESTS))
 }
 

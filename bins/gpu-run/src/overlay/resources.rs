@@ -12,7 +12,6 @@ use lib_common::text;
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use super::MAX_FILE_BYTES;
 use crate::launcher::RESOURCE_PREFIX;
 
 const OWN_KIND: &str = "gpu_run";
@@ -41,7 +40,7 @@ impl Share {
 /// The resource types that the project's own file declares, if it has such a file.
 pub fn of_project(tree: &BuildTree, named: Option<&Path>) -> Result<Option<ResourceKinds>> {
     let configured = || {
-        let script = text::read_string(&tree.dir().join("CTestTestfile.cmake"), MAX_FILE_BYTES).ok()?;
+        let script = text::read(&tree.dir().join("CTestTestfile.cmake")).ok()?;
         let path =
             script.lines().find_map(|line| line.strip_prefix("set(CTEST_RESOURCE_SPEC_FILE \"")?.strip_suffix("\")"));
         path.filter(|path| !path.is_empty()).map(|path| tree.dir().join(path))
@@ -49,7 +48,7 @@ pub fn of_project(tree: &BuildTree, named: Option<&Path>) -> Result<Option<Resou
     let Some(path) = named.map(PathBuf::from).or_else(configured) else { return Ok(None) };
     // ctest's parser takes comments and trailing commas.
     let without = |pattern: &str, text: &str| Regex::new(pattern).map(|it| it.replace_all(text, "$1$2").into_owned());
-    let strict = without(r#"("(?:[^"\\]|\\.)*")|//.*|(?s:/\*.*?\*/)"#, &text::read_string(&path, MAX_FILE_BYTES)?)?;
+    let strict = without(r#"("(?:[^"\\]|\\.)*")|//.*|(?s:/\*.*?\*/)"#, &text::read(&path)?)?;
     let strict = without(r#"("(?:[^"\\]|\\.)*")|,\s*([\]}])"#, &strict)?;
     let fault = || format!("{} is no CTest resource file", path.display());
     let document: Value = serde_json::from_str(&strict).with_context(fault)?;

@@ -6,14 +6,12 @@ use std::path::Path;
 
 use anyhow::Result;
 use lib_common::ctest::{BuildTree, Ctest, ListedTest};
-use lib_common::records::{Finding, Test};
-use lib_common::{Stage, Status, text};
+use lib_common::records::Test;
+use lib_common::{Stage, codes, text};
 
 use crate::dependencies::Lookup;
 use crate::planned_test::{PlannedTest, Selection};
 use crate::settings::CtestOptions;
-
-const MAX_NAMES_BYTES: u64 = 64 << 20;
 
 /// The record of each listed test. A record's number tells tests of one name apart.
 pub fn match_records<'a>(
@@ -40,14 +38,14 @@ pub fn match_records<'a>(
             "the stream names {} that this build tree does not have, such as `{first}`; list the tests again",
             text::counted(unknown.len(), "test")
         );
-        stage.fail(Status::BAD_INPUT, Finding::error("unknown-test", message).for_test(*first).in_file(tree.dir()));
+        stage.report(codes::UNKNOWN_TEST.finding(message).for_test(*first).in_file(tree.dir()));
     }
     matched
 }
 
 /// Reads a file of test names, which ctest itself can do only in its newer releases.
 pub fn names_in(stage: &Stage, path: &Path, tests: &[ListedTest]) -> Result<HashSet<String>> {
-    let names = text::read_string(path, MAX_NAMES_BYTES)?;
+    let names = text::read(path)?;
     let lines = || names.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
     let known: HashSet<&str> = tests.iter().map(|test| test.name.as_str()).collect();
     let is_unknown = |line: &&str| !known.contains(line) && !known.contains(line.trim()) && !line.starts_with('#');
@@ -55,7 +53,7 @@ pub fn names_in(stage: &Stage, path: &Path, tests: &[ListedTest]) -> Result<Hash
     if let Some(first) = unknown.first() {
         let count = text::counted(unknown.len(), "test");
         let message = format!("it names {count} that this build tree does not have, such as `{first}`");
-        stage.report(Finding::warning("unknown-name", message).in_file(path));
+        stage.report(codes::UNKNOWN_NAME.finding(message).in_file(path));
     }
     Ok(lines().flat_map(|line| [line, line.trim()]).map(str::to_owned).collect())
 }
@@ -92,7 +90,7 @@ pub fn allowed_by_ctest(
     }
     let arguments = ["-N".into()].into_iter().chain(options.filters.iter().map(OsString::from));
     let output = ctest.show(tree, arguments.collect())?;
-    let selected: HashSet<usize> = String::from_utf8_lossy(&output).lines().filter_map(listed_number).collect();
+    let selected: HashSet<usize> = text::from_bytes(&output).lines().filter_map(listed_number).collect();
     Ok(visible.filter(|number| selected.contains(number)).collect())
 }
 

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use lib_common::ctest::{BuildTree, Ctest, Exclusions, Suites};
-use lib_common::records::{Finding, Shard, TestResult, TestStatus};
+use lib_common::records::{Shard, TestResult, TestStatus};
 use lib_common::text::counted;
-use lib_common::{Stage, Status};
+use lib_common::{Stage, codes};
 
 use crate::baseline::Baseline;
 use crate::history::History;
@@ -74,7 +74,7 @@ impl Plan {
             }
         }
         let shard = options.shard.map(|spec| sharding::select(stage, spec, options.shared_build, &mut tests));
-        let saving = options.impact.is_some().then(|| Saving::report(stage, &tests));
+        let saving = options.impact.is_some().then(|| impact::report_saving(stage, &tests));
         let (tests, excluded) = apply_exclusions(tests);
 
         // It is no error if other shards have all the work, or the change affects none of it.
@@ -86,7 +86,7 @@ impl Plan {
                 tests.len(),
                 excluded.len()
             );
-            stage.fail(Status::BAD_INPUT, Finding::error("nothing-selected", message));
+            stage.report(codes::NOTHING_SELECTED.finding(message));
             if tests.is_empty() && excluded.is_empty() {
                 return Ok(None);
             }

@@ -86,7 +86,7 @@ pub fn main(words: &[OsString]) -> Result<()> {
                 _ if deadline.is_some() => {}
                 signal => {
                     // The tests would die with ctest, before their grace period is over.
-                    signal_all(signal, child.filter(|_| brief.kind == Kind::Ctest));
+                    signal_all(signal, if brief.kind == Kind::Ctest { child } else { None });
                     deadline = Some(Instant::now() + brief.grace);
                 }
             },

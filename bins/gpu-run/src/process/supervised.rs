@@ -11,6 +11,7 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use lib_common::codes;
 use lib_common::records::Finding;
 use nix::libc;
 use nix::unistd::Pid;
@@ -33,7 +34,7 @@ pub enum Kind {
 
 /// Starts processes under keepers, and owns the scratch directory that they share.
 pub struct Supervisor {
-    own_program: PathBuf,
+    pub own_program: PathBuf,
     grace: Duration,
     scratch: TempDir,
 }
@@ -47,10 +48,6 @@ impl Supervisor {
             .tempdir_in(&temporary)
             .with_context(|| format!("cannot make a folder in {}; set TMPDIR", temporary.display()))?;
         Ok(Self { own_program: env::current_exe().context("cannot find gpu-run itself")?, grace, scratch })
-    }
-
-    pub fn own_program(&self) -> &Path {
-        &self.own_program
     }
 
     pub fn scratch(&self) -> &Path {
@@ -74,9 +71,9 @@ impl Supervisor {
         let inherited = [leases, vec![brief.control]].concat();
         // SAFETY: fcntl is safe between fork and exec, and the descriptors are open until spawn returns.
         unsafe {
-            command.pre_exec(move || match inherited.iter().all(|fd| libc::fcntl(*fd, libc::F_SETFD, 0) == 0) {
-                true => Ok(()),
-                false => Err(io::Error::last_os_error()),
+            command.pre_exec(move || {
+                let is_done = inherited.iter().all(|fd| libc::fcntl(*fd, libc::F_SETFD, 0) == 0);
+                if is_done { Ok(()) } else { Err(io::Error::last_os_error()) }
             })
         };
         let keeper = command.spawn().with_context(|| format!("cannot start {}", self.own_program.display()))?;
@@ -161,7 +158,7 @@ impl Supervised {
                     "a process below pid {} outlives SIGKILL, so it is stuck in a driver; its GPUs stay leased until it ends",
                     self.keeper.id()
                 );
-                return Some(Finding::warning("process-stuck", message));
+                return Some(codes::PROCESS_STUCK.finding(message));
             };
             await_input(&[self.as_fd(), signals.as_fd()], Some(left));
         }

@@ -4,8 +4,9 @@ use std::time::Instant;
 use std::{env, fs};
 
 use anyhow::{Result, ensure};
+use lib_common::codes::{self, Code};
 use lib_common::gpus::MASKS;
-use lib_common::records::{Finding, Gpu, GpuFault, TestResult, TestStatus};
+use lib_common::records::{Gpu, GpuFault, TestResult, TestStatus};
 
 use super::Context;
 use super::gpus::RunGpus;
@@ -112,8 +113,8 @@ impl Attempt {
             counters_lost: has_died && context.settings.coverage.is_some(),
             ..verdict
         };
-        let warn = |code: &str, message: String| {
-            context.reporter.send(Message::Finding(Finding::warning(code, message).for_test(&result.name)));
+        let warn = |code: Code, message: String| {
+            context.reporter.send(Message::Finding(code.finding(message).for_test(&result.name)));
         };
         if let Some((code, words)) = result.gpu_fault.map(log::describe) {
             let place =
@@ -125,7 +126,7 @@ impl Attempt {
         }
         if result.counters_lost && status != TestStatus::NotRun {
             let message = format!("`{}` died before it could write its counters, so coverage is too low", result.name);
-            warn("counters-lost", message);
+            warn(codes::COUNTERS_LOST, message);
         }
         let is_stuck = matches!(result.gpu_fault, Some(GpuFault::Hang | GpuFault::EccError));
         for position in self.gpus {

@@ -53,7 +53,7 @@ pub fn start(
     let has_resources = !pool.gpus.is_empty();
     let entries = planned.iter().zip(costs(&planned, parallel));
     let entries = entries.map(|(test, cost)| Entry { test: &test.listed, gpus: gpus.share_of(test), cost }).collect();
-    Overlay { tree: &plan.tree, launcher: supervisor.own_program(), entries, has_resources, custom_commands }
+    Overlay { tree: &plan.tree, launcher: &supervisor.own_program, entries, has_resources, custom_commands }
         .write(dir)?;
 
     let mut resource_file = settings.ctest.resource_file.clone();

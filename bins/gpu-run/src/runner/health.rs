@@ -5,9 +5,10 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::Result;
+use lib_common::codes;
 use lib_common::gpus::{NVIDIA, RocmInstall};
 use lib_common::process::{quoted, which};
-use lib_common::records::{Finding, Gpu};
+use lib_common::records::Gpu;
 use nix::libc::SIGKILL;
 
 use super::Context;
@@ -37,10 +38,10 @@ pub fn check_suspects(
         let subject = format!("GPU {index} ({}) had {hangs}", lease::name_of(gpu));
         let Some(script) = command_for(settings, gpu) else {
             let message = format!("{subject}, and stays in use; set --health-command to have it checked");
-            reporter.send(Message::Finding(Finding::warning("gpu-unchecked", message)));
+            reporter.send(Message::Finding(codes::GPU_UNCHECKED.finding(message)));
             continue;
         };
-        let path = run_dir.path().join(format!("health-gpu-{index}.log"));
+        let path = run_dir.path.join(format!("health-gpu-{index}.log"));
         let log = File::options().create(true).append(true).open(&path)?;
         let errors = log.try_clone()?;
         let variables = pool.environment(settings, &[gpu], &supervisor.scratch().join("health-locks"));
@@ -61,7 +62,7 @@ pub fn check_suspects(
         };
         suspect.is_usable = false;
         let message = format!("{subject}, and `{script}` {failure} (see {}); it gets no more tests", path.display());
-        reporter.send(Message::Finding(Finding::warning("gpu-unhealthy", message)));
+        reporter.send(Message::Finding(codes::GPU_UNHEALTHY.finding(message)));
     }
     Ok(())
 }

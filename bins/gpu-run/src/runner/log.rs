@@ -1,12 +1,14 @@
 //! One attempt's output: the file that keeps it, its end, and what it says about the GPU.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
+use lib_common::codes::{self, Code};
 use lib_common::records::GpuFault;
+use lib_common::text;
 use regex::bytes::Regex;
 
 const TAIL_LINES: usize = 30;
@@ -40,7 +42,7 @@ impl Log {
             // The earlier attempt may have timed out before it had a log.
             let _ = fs::rename(&path, dir.join(format!("{name}@attempt-{}.log", attempt - 1)));
         }
-        let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        let file = File::create(&path).with_context(|| cannot_write(&path))?;
         Ok(Self { path, file: BufWriter::new(file), tail: Vec::new(), fault: None })
     }
 
@@ -53,25 +55,23 @@ impl Log {
         if self.tail.len() > 4 * TAIL_BYTES {
             self.tail.drain(..self.tail.len() - TAIL_BYTES);
         }
-        let written = self.file.write_all(line);
-        self.checked(written)
+        self.file.write_all(line).with_context(|| cannot_write(&self.path))
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        let flushed = self.file.flush();
-        self.checked(flushed)
-    }
-
-    fn checked(&self, outcome: io::Result<()>) -> Result<()> {
-        outcome.with_context(|| format!("cannot write {}", self.path.display()))
+        self.file.flush().with_context(|| cannot_write(&self.path))
     }
 
     pub fn tail(&self) -> Option<String> {
-        let text = String::from_utf8_lossy(&self.tail[self.tail.len().saturating_sub(TAIL_BYTES)..]);
+        let text = text::from_bytes(&self.tail[self.tail.len().saturating_sub(TAIL_BYTES)..]);
         let text = console::strip_ansi_codes(&text);
         let lines: Vec<&str> = text.trim_end().lines().collect();
         (!lines.is_empty()).then(|| lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"))
     }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
 }
 
 fn fault_in(line: &[u8]) -> Option<GpuFault> {
@@ -80,11 +80,11 @@ fn fault_in(line: &[u8]) -> Option<GpuFault> {
 }
 
 /// The finding's code, and the fault in words.
-pub fn describe(fault: GpuFault) -> (&'static str, &'static str) {
+pub fn describe(fault: GpuFault) -> (Code, &'static str) {
     match fault {
-        GpuFault::Hang => ("gpu-hang", "GPU hang"),
-        GpuFault::MemoryFault => ("gpu-memory-fault", "GPU memory fault"),
-        GpuFault::EccError => ("gpu-ecc-error", "GPU ECC error"),
+        GpuFault::Hang => (codes::GPU_HANG, "GPU hang"),
+        GpuFault::MemoryFault => (codes::GPU_MEMORY_FAULT, "GPU memory fault"),
+        GpuFault::EccError => (codes::GPU_ECC_ERROR, "GPU ECC error"),
     }
 }
 

@@ -19,8 +19,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use lib_common::config::GpuCount;
-use lib_common::records::{Finding, Run};
-use lib_common::{Stage, Status};
+use lib_common::records::Run;
+use lib_common::{Stage, codes};
 use nix::libc::SIGTERM;
 
 use self::attempt::Attempt;
@@ -69,6 +69,9 @@ pub fn run(stage: &Stage, settings: &Settings, pool: &Pool, plan: &Plan, signals
 
     thread::scope(|scope| {
         let reporter = Reporter::spawn(scope, stage, plan, run_dir.logs());
+        for result in &plan.excluded {
+            reporter.send(Message::Result(result.clone().into()));
+        }
         let context = &Context { settings, pool, plan, run_dir, supervisor, reporter };
         let mut runner = Runner {
             context,
@@ -78,7 +81,7 @@ pub fn run(stage: &Stage, settings: &Settings, pool: &Pool, plan: &Plan, signals
             signals,
             keepers: Vec::new(),
         };
-        let outcome = runner.run_rounds(stage);
+        let outcome = runner.run_rounds();
         runner.close();
         outcome
     })
@@ -94,9 +97,9 @@ fn announce(stage: &Stage, settings: &Settings, plan: &Plan, pool: &Pool, leases
         family: first_gpu.and_then(|gpu| gpu.families.first().cloned()),
         coverage: settings.coverage.map(|scope| scope.name().to_owned()),
         shard: plan.shard.clone(),
-        partial: plan.saving.as_ref().is_some_and(|saving| saving.skipped > 0),
-        seconds_saved: plan.saving.as_ref().map(|saving| saving.seconds_skipped),
-        base_seconds: None,
+        partial: plan.saving.is_some_and(|saving| saving.is_partial),
+        seconds_saved: plan.saving.map(|saving| saving.seconds),
+        base_seconds: plan.saving.map(|saving| saving.of_seconds),
     });
     if leases.len() < wanted {
         let indices = indices(leases.iter().map(|lease| &lease.gpu));
@@ -105,7 +108,7 @@ fn announce(stage: &Stage, settings: &Settings, plan: &Plan, pool: &Pool, leases
 }
 
 impl Runner<'_> {
-    fn run_rounds(&mut self, stage: &Stage) -> Result<()> {
+    fn run_rounds(&mut self) -> Result<()> {
         let Context { plan, reporter, .. } = self.context;
         let mut round = 0;
         while self.may_continue() && self.has_work() {
@@ -121,8 +124,7 @@ impl Runner<'_> {
             let needs_gpu = self.lifecycle.unfinished().any(|(test, _)| test.gpus != GpuCount::Exactly(0));
             if needs_gpu && self.gpus.has_lost_all() {
                 let message = "every GPU of this run is unhealthy; reset or replace them";
-                stage.raise(Status::BAD_INPUT);
-                reporter.send(Message::Finding(Finding::error("no-healthy-gpu", message)));
+                reporter.send(Message::Finding(codes::NO_HEALTHY_GPU.finding(message)));
                 self.lifecycle.stop("no healthy GPU was left".to_owned());
             }
         }

@@ -13,7 +13,7 @@ use console::style;
 use lib_common::records::{CoverageData, Finding, TestResult, TestStatus};
 use lib_common::terminal::inert;
 use lib_common::text::counted;
-use lib_common::{Stage, Status};
+use lib_common::{Stage, Status, codes};
 
 use crate::devices::joined;
 use crate::plan::Plan;
@@ -84,7 +84,7 @@ fn report_all(stage: &Stage, receiver: Receiver<Message>, backlog: &AtomicUsize,
     }
     bar.finish_and_clear();
     if tally.statuses.contains_key(&TestStatus::Skipped) && !tally.has_run_any() {
-        stage.report(Finding::warning("all-skipped", "every test that was started skipped itself; see their logs"));
+        stage.report(codes::ALL_SKIPPED.finding("every test that was started skipped itself; see their logs"));
     }
     let summary = tally.summary(began.elapsed(), logs);
     if stage.shows_tables() {
@@ -118,7 +118,7 @@ fn report(stage: &Stage, result: &TestResult) {
         stage.note(format!("{word}: {}{reason}; its log is {log}{tail}", inert(&result.name)));
     } else if result.flaky {
         let message = format!("`{}` passed only on attempt {}", result.name, result.attempts);
-        stage.report(Finding::warning("flaky-test", message).for_test(&result.name));
+        stage.report(codes::FLAKY_TEST.finding(message).for_test(&result.name));
     }
 }
 

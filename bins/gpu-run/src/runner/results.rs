@@ -15,13 +15,9 @@ pub struct Results<'a> {
 }
 
 impl<'a> Results<'a> {
-    /// Reports the excluded tests.
     pub fn new(context: &'a Context<'a>) -> Self {
-        let Context { settings, plan, run_dir, reporter, .. } = context;
-        for result in &plan.excluded {
-            reporter.send(Message::Result(result.clone().into()));
-        }
-        let coverage = settings.coverage.map(|scope| CoverageDirs::new(scope, run_dir.path(), plan.tree.dir()));
+        let Context { settings, plan, run_dir, .. } = context;
+        let coverage = settings.coverage.map(|scope| CoverageDirs::new(scope, &run_dir.path, plan.tree.dir()));
         Self { context, coverage, outcomes: Vec::new() }
     }
 
@@ -30,6 +26,7 @@ impl<'a> Results<'a> {
         let seconds = (result.attempts > 0 && result.status != TestStatus::NotRun).then_some(result.seconds);
         self.outcomes.push((result.name.clone(), Outcome { seconds, failed }));
         if let Selection::Run { reason: Some(why) } = &test.selection {
+            result.chosen_because = Some(why.clone());
             result.reason =
                 Some(result.reason.iter().fold(format!("chosen because {why}"), |end, it| format!("{it}; {end}")));
         }

@@ -8,6 +8,7 @@ use std::os::unix::net::UnixStream;
 
 use anyhow::{Context as _, Result, ensure};
 use lib_common::records::TestStatus;
+use lib_common::text::from_bytes;
 use nix::libc::{SIGKILL, SIGTERM};
 
 use super::Context;
@@ -134,8 +135,8 @@ impl Round<'_, '_> {
             }
             transcript::Event::Remark(text) => remarks.add(text),
             transcript::Event::Start { number, name } => {
-                let test = self.ctest.test_of(number).filter(|test| is_same_name(&tests[*test].listed.name, name));
-                let name = String::from_utf8_lossy(name);
+                let name = from_bytes(name);
+                let test = self.ctest.test_of(number).filter(|test| is_same_name(&tests[*test].listed.name, &name));
                 let test = test.with_context(|| {
                     format!("ctest started `{name}` where it had listed another test; did the build tree change?")
                 })?;
@@ -182,7 +183,7 @@ struct Remarks(VecDeque<String>);
 
 impl Remarks {
     fn add(&mut self, text: &[u8]) {
-        let text = String::from_utf8_lossy(text).trim().to_owned();
+        let text = from_bytes(text).trim().to_owned();
         if !text.is_empty() {
             self.0.drain(..(self.0.len() + 1).saturating_sub(REMARKS_KEPT));
             self.0.push_back(text);
@@ -194,7 +195,7 @@ impl Remarks {
     }
 }
 
-/// The listing has lost the bytes of a name that are not UTF-8.
-fn is_same_name(listed: &str, first_line: &[u8]) -> bool {
-    listed.contains(char::REPLACEMENT_CHARACTER) || listed.split('\n').next().map(str::as_bytes) == Some(first_line)
+/// ctest's listing may have lost the bytes of a name that are not UTF-8.
+fn is_same_name(listed: &str, first_line: &str) -> bool {
+    listed.contains(char::REPLACEMENT_CHARACTER) || listed.split('\n').next() == Some(first_line)
 }

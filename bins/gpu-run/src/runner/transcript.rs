@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use lib_common::records::TestStatus;
+use lib_common::text::from_bytes;
 use regex::bytes::Regex;
 
 static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ +Start +(\d+): (.*)$"));
@@ -92,7 +93,7 @@ impl Transcript {
             Some(found) => [&found[2], found.get(1).map_or(&[][..], |signal| signal.as_bytes())].concat(),
             None => words.to_owned(),
         };
-        let (status, reason) = judge(&String::from_utf8_lossy(&words));
+        let (status, reason) = judge(&from_bytes(&words));
         self.verdict.take().map(|(number, _)| Event::Verdict { number, status, reason })
     }
 }

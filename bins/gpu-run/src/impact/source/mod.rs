@@ -7,10 +7,10 @@ mod outline;
 mod statements;
 #[cfg(test)]
 mod tests;
-mod tokens;
+
+use lib_common::cpp::{Token, tokens};
 
 use self::outline::{Function, Outline};
-use self::tokens::{Token, same_text};
 use crate::baseline::MeasuredFile;
 
 const LINE_NUMBER_WORDS: [&str; 3] = ["__LINE__", "__builtin_LINE", "source_location"];
@@ -29,7 +29,7 @@ pub enum Reach {
 
 /// An `Err` says why any test may be affected, going on from the file's name.
 pub fn compare(old: &str, new: &str, measured: &MeasuredFile) -> Result<Vec<Reach>, String> {
-    let (old_tokens, new_tokens) = (tokens::split(old), tokens::split(new));
+    let (old_tokens, new_tokens) = (tokens(old), tokens(new));
     let (Some(old), Some(new)) = (Outline::of(&old_tokens), Outline::of(&new_tokens)) else {
         return Err("has braces that do not pair up, so its functions cannot be told apart".into());
     };
@@ -57,7 +57,11 @@ pub fn compare(old: &str, new: &str, measured: &MeasuredFile) -> Result<Vec<Reac
     Ok(reaches)
 }
 
-/// Why the base's counts may miss a test that uses this function.
+fn same_text(a: &[Token], b: &[Token]) -> bool {
+    a.iter().map(|token| token.text).eq(b.iter().map(|token| token.text))
+}
+
+/// Why the baseline's counts may miss a test that uses this function.
 fn unvouched(function: &Function, file: &Outline, measured: &MeasuredFile) -> Option<&'static str> {
     let head_lines = function.first_line()..=function.body[0].line;
     if function.is_gpu_code() || file.offloads_functions() || measured.gpu_lines.contains(*head_lines.end()) {

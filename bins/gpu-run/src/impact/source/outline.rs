@@ -1,15 +1,12 @@
 //! A file's function bodies, and all the rest.
 //!
 //! This is no C++ parser. A body that it misses stays in the skeleton, and one that it imagines is
-//! unknown to the base, so either mistake only makes more tests run.
+//! unknown to the baseline, so either mistake only makes more tests run.
 
-use super::tokens::Token;
+use lib_common::cpp::Token;
 
 /// Their parentheses are no parameter list.
 const ATTRIBUTES: [&str; 5] = ["__attribute__", "__declspec", "alignas", "decltype", "__align__"];
-const GPU_WORDS: [&str; 5] = ["__global__", "__device__", "__kernel", "amdgpu_kernel", "__launch_bounds__"];
-/// Parts of the names of macros that projects wrap those words in.
-const GPU_MACRO_PARTS: [&str; 7] = ["DEVICE", "KERNEL", "GLOBAL", "KOKKOS", "GPU", "HIP", "CUDA"];
 
 pub struct Outline<'a> {
     /// What is outside function bodies, and the directives in them that last beyond their end.
@@ -92,18 +89,15 @@ impl Function<'_> {
     }
 
     pub fn is_gpu_code(&self) -> bool {
-        self.head.iter().any(|token| GPU_WORDS.contains(&token.text))
-            || self.specifier_macros().any(|name| GPU_MACRO_PARTS.iter().any(|part| name.contains(part)))
-            || self.specifier_macros().any(|name| name.split('_').any(|part| part == "HD"))
+        // A keyword may stand within `__attribute__((...))`, but a macro in parentheses is no specifier.
+        self.head.iter().any(|token| !token.is_macro() && token.marks_gpu_code())
+            || outside_parentheses(&self.head).any(Token::marks_gpu_code)
     }
 
     pub fn may_run_at_compile_time(&self) -> bool {
+        let mut macros = outside_parentheses(&self.head).filter(|token| token.is_macro());
         self.head.iter().any(|token| ["constexpr", "consteval"].contains(&token.text))
-            || self.specifier_macros().any(|name| name.contains("CONSTEXPR") || name.contains("CONSTEVAL"))
-    }
-
-    fn specifier_macros(&self) -> impl Iterator<Item = &str> {
-        outside_parentheses(&self.head).filter(|token| token.is_macro()).map(|token| token.text)
+            || macros.any(|token| token.text.contains("CONSTEXPR") || token.text.contains("CONSTEVAL"))
     }
 }
 

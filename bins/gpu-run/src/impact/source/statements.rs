@@ -3,7 +3,9 @@
 //! A declaration, a label or a moved brace changes the meaning of other lines, so this accepts a
 //! short list of shapes and leaves all else to the whole function.
 
-use super::tokens::{Token, same_text};
+use lib_common::cpp::Token;
+
+use super::same_text;
 
 type Line<'a> = &'a [Token<'a>];
 

@@ -152,7 +152,7 @@ fn comments_and_layout_reach_nothing_unless_line_numbers_are_used() {
 
 #[test]
 fn raw_strings_and_continued_comments_hide_code() {
-    let texts = |source| tokens::split(source).iter().map(|token| (token.text, token.line)).collect::<Vec<_>>();
+    let texts = |source| tokens(source).iter().map(|token| (token.text, token.line)).collect::<Vec<_>>();
     assert_eq!(texts("R\"x(})\"\n)x\" // a \\\n b\nc"), [("R\"x(})\"\n)x\"", 1), ("c", 4)]);
     assert_eq!(texts("#define A \\\n { // b\n'}'"), [("#define A \\\n {", 1), ("'}'", 3)]);
 }
