@@ -27,6 +27,10 @@ fn a_change_runs_the_tests_that_reach_it_and_says_what_it_saved() {
     let run = &outcome.records("run")[0];
     assert_eq!(run["partial"], true);
     assert!((run["seconds_saved"].as_f64().unwrap() - seconds).abs() < 1e-6, "{run}");
+    let all_seconds: f64 = base.iter().map(|result| result["seconds"].as_f64().unwrap()).sum();
+    assert!((run["base_seconds"].as_f64().unwrap() - all_seconds).abs() < 1e-6, "{run}");
+    let chosen = outcome.records("result").into_iter().find(|result| result["name"] == "negative").unwrap();
+    assert_eq!(chosen["chosen_because"], "it ran calc.c:9, which changed");
 }
 
 #[test]
