@@ -5,12 +5,10 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use lib_common::cli::CommonArgs;
-use lib_common::config::{Config, CoverageConfig};
-use lib_common::{Stage, Tool};
+use lib_common::config::CoverageConfig;
 
 use crate::compare::CompareArgs;
 use crate::formats::FormatArgs;
-use crate::inputs::Operand;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -27,7 +25,7 @@ Examples:
 #[command(name = "cov-merge", version, after_help = EXAMPLES)]
 pub struct Cli {
     /// Folders, files or globs, each in a suite if it starts with `SUITE=`; `-`, or none, is the stream on stdin
-    #[arg(value_name = "[SUITE=]INPUT")]
+    #[arg(value_name = "[SUITE=]INPUT", default_value = "-", hide_default_value = true)]
     pub inputs: Vec<OsString>,
 
     /// Turn off all markers and exclusions, but --filter and --exclude given here: gcov's own figures
@@ -56,14 +54,14 @@ pub struct Cli {
     pub formats: FormatArgs,
 
     #[command(flatten)]
-    common: CommonArgs,
+    pub common: CommonArgs,
 }
 
 const FILES: &str = "Choosing files";
 const COUNTING: &str = "Counting";
 
 // The flags that are also keys of `[coverage]`.
-#[derive(Clone, clap::Args)]
+#[derive(clap::Args)]
 pub struct SettingArgs {
     /// Report a bad input as a warning, not with status 3
     #[arg(long)]
@@ -171,20 +169,5 @@ impl From<SettingArgs> for CoverageConfig {
             strict_counts: flags.strict_counts,
             ..Self::default()
         }
-    }
-}
-
-impl Tool for Cli {
-    fn common(&self) -> &CommonArgs {
-        &self.common
-    }
-
-    fn reads_stdin(&self) -> bool {
-        self.inputs.is_empty()
-            || self.inputs.iter().any(|input| Operand::parse(input).is_ok_and(|operand| operand.is_stdin()))
-    }
-
-    fn run(self, stage: &Stage, config: Config) -> anyhow::Result<()> {
-        crate::run::run(&self, stage, &config)
     }
 }

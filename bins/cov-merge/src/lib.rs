@@ -1,29 +1,71 @@
 //! The `cov-merge` program: finds coverage data of any kind, and merges it into one record per file and suite.
 
+mod attribution;
 mod cli;
+mod collector;
 pub mod compare;
-mod explain;
-mod finish;
-mod fold;
+mod files;
 pub mod formats;
 pub mod gcov;
-mod gcovr_config;
 mod inputs;
+mod merge;
 mod merged;
 pub mod model;
+mod output;
 mod paths;
+mod pipeline;
 mod problems;
-mod reach;
+mod raw;
 pub mod report;
-mod run;
-mod selection;
-mod session;
 mod settings;
-mod source;
-mod table;
+mod sources;
+mod streams;
 
 use std::process::ExitCode;
 
+use anyhow::{Context, Result};
+use lib_common::cli::CommonArgs;
+use lib_common::config::Config;
+use lib_common::{Stage, Tool};
+
+use self::cli::Cli;
+use self::inputs::Operand;
+use self::settings::{Options, Settings};
+
 pub fn main() -> ExitCode {
-    lib_common::run_tool::<cli::Cli>()
+    lib_common::run_tool::<Cli>()
+}
+
+impl Tool for Cli {
+    fn common(&self) -> &CommonArgs {
+        &self.common
+    }
+
+    fn reads_stdin(&self) -> bool {
+        self.inputs.iter().any(|input| Operand::parse(input).is_ok_and(|operand| operand.is_stdin()))
+    }
+
+    fn run(self, stage: &Stage, config: Config) -> Result<()> {
+        let base = Settings {
+            raw: self.raw,
+            explain: self.explain,
+            allow_missing_shards: self.allow_missing_shards,
+            check_report_totals: self.formats.check_report_totals,
+            exporters: self.formats.exporters(&config),
+            ..Settings::default()
+        };
+        let options = Options::new(base, &self.settings.into(), &config)?;
+        let operands = self.inputs.iter().map(|input| Operand::parse(input)).collect::<Result<Vec<_>>>()?;
+        if let Some(jobs) = self.jobs {
+            let threads = rayon::ThreadPoolBuilder::new().num_threads(jobs.get().into());
+            threads.build_global().context("cannot start threads")?;
+        }
+
+        let head = pipeline::run(stage, &options, &operands)?;
+        let outcome =
+            compare::run(&self.compare, &config, stage, &head.merged, &|path| pipeline::baseline(path, &head));
+        // The process is about to end, which frees a large merge far sooner than dropping it would.
+        std::mem::forget(head);
+        outcome
+    }
 }

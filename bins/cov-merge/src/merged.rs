@@ -23,3 +23,16 @@ impl Merged {
         self.totals.iter().find(|total| total.suite == suite)
     }
 }
+
+/// `files` are one suite's, by path.
+pub fn find<'a>(files: &'a [Coverage], path: &str) -> Option<&'a Coverage> {
+    files.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|at| &files[at])
+}
+
+pub fn line_ran(file: &Coverage, line: u32) -> bool {
+    file.lines.binary_search_by_key(&line, |(line, _)| *line).is_ok_and(|at| file.lines[at].1 > 0)
+}
+
+pub fn hit_lines(file: &Coverage) -> impl Iterator<Item = u32> {
+    file.lines.iter().filter(|(_, count)| *count > 0).map(|(line, _)| *line)
+}

@@ -1,15 +1,16 @@
 //! Findings from many threads, kept so that they come out in one order.
 
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use lib_common::records::Finding;
 use lib_common::threads::lock;
 
 use crate::paths;
 
-#[derive(Debug, Default)]
-pub struct Problems(Mutex<Vec<Finding>>);
+/// Its clones add to the same list.
+#[derive(Clone, Default)]
+pub struct Problems(Arc<Mutex<Vec<Finding>>>);
 
 impl Problems {
     /// An error here is bad input, which `--warn-on-bad-input` makes a warning.
@@ -17,8 +18,16 @@ impl Problems {
         lock(&self.0).push(finding);
     }
 
+    pub fn extend(&self, findings: Vec<Finding>) {
+        lock(&self.0).extend(findings);
+    }
+
     pub fn bad_input(&self, code: &str, input: &Path, message: impl Into<String>) {
-        self.add(Finding::error(code, message).in_file(paths::for_people(input)));
+        self.add(Finding::error(code, message).in_file(paths::shown(input)));
+    }
+
+    pub fn warn(&self, code: &str, input: &Path, message: impl Into<String>) {
+        self.add(Finding::warning(code, message).in_file(paths::shown(input)));
     }
 
     pub fn take(&self) -> Vec<Finding> {

@@ -10,8 +10,8 @@ use lib_common::{Stage, Status};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::edits::{Edits, removed_paths};
-use super::{Given, count_at, find, load_diff, short, shown_path};
-use crate::merged::Merged;
+use super::{Given, load_diff, short, shown_path};
+use crate::merged::{Merged, find, line_ran};
 
 pub struct Base {
     pub name: String,
@@ -154,7 +154,7 @@ impl<'a> Moves<'a> {
             // Lines have moved and nothing says where to, so any that were named could be the wrong ones.
             None => return Ranges::default(),
         };
-        let ran_before = |line: u32| edits.old_line(line).and_then(|line| count_at(old, line)).is_some_and(|n| n > 0);
+        let ran_before = |line: u32| edits.old_line(line).is_some_and(|line| line_ran(old, line));
         new.lines.iter().filter(|(line, count)| *count == 0 && ran_before(*line)).map(|(line, _)| *line).collect()
     }
 }

@@ -12,13 +12,13 @@ use anyhow::Result;
 use lib_common::cli::is_stdin;
 use lib_common::config::Config;
 use lib_common::diff::{Diff, Project};
-use lib_common::records::{ALL_SUITE, Coverage, Finding};
+use lib_common::records::{ALL_SUITE, Finding};
 use lib_common::{Stage, Status, usage_error};
 
 use self::baseline::Base;
 use self::gates::{Evidence, GateArgs};
 use self::patch::Patch;
-use crate::merged::Merged;
+use crate::merged::{Merged, find};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None, next_help_heading = "Comparing")]
@@ -118,15 +118,6 @@ fn load_diff(source: &Path, head: &Merged) -> Result<Diff> {
     let knows = |path: &str| find(head.suite(ALL_SUITE), path).is_some();
     let repository_prefix = head.origin.repository_prefix.as_deref();
     Diff::load(source, Project { root: Path::new(&head.origin.root), repository_prefix, knows: &knows })
-}
-
-/// `files` are one suite's, by path.
-fn find<'a>(files: &'a [Coverage], path: &str) -> Option<&'a Coverage> {
-    files.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|at| &files[at])
-}
-
-fn count_at(file: &Coverage, line: u32) -> Option<u64> {
-    file.lines.binary_search_by_key(&line, |(line, _)| *line).ok().map(|at| file.lines[at].1)
 }
 
 /// A diff's path as coverage spells it: one that leads out of the root becomes absolute.

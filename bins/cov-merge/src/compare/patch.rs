@@ -8,8 +8,8 @@ use lib_common::records::{ALL_SUITE, Coverage, Finding, PatchCoverage, PatchFile
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::edits::{Edits, removed_paths};
-use super::{find, shown_path};
-use crate::merged::Merged;
+use super::shown_path;
+use crate::merged::{Merged, find};
 
 /// Besides those of the measured files.
 const SOURCE_EXTENSIONS: [&str; 13] =

@@ -5,29 +5,30 @@ use std::path::Path;
 use anyhow::Result;
 use lib_common::records::Function;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::json;
 use super::numbers::{Count, Line, branch_total};
 use crate::report::{Branch, Report, ReportFile};
 
 #[derive(Deserialize)]
-struct Document {
+struct Document<F> {
     #[serde(default)]
     current_working_directory: String,
-    files: Vec<File>,
+    files: Vec<File<F>>,
 }
 
 #[derive(Deserialize)]
-struct File {
+struct File<F> {
     file: String,
     lines: Vec<LineEntry>,
-    #[serde(default)]
-    functions: Vec<FunctionEntry>,
+    #[serde(default = "Vec::new")]
+    functions: Vec<F>,
 }
 
 /// One copy of a line. gcovr's JSON began as gcov's, and adds only the marks of exclusion.
 #[derive(Deserialize)]
-pub struct LineEntry {
+struct LineEntry {
     line_number: Line,
     count: Count,
     #[serde(default)]
@@ -55,7 +56,7 @@ struct FunctionEntry {
 }
 
 impl LineEntry {
-    pub fn add_to(&self, file: &mut ReportFile) -> Result<()> {
+    fn add_to(&self, file: &mut ReportFile) -> Result<()> {
         let Line(line) = self.line_number;
         if self.excluded || self.noncode || line == 0 {
             return Ok(());
@@ -74,16 +75,23 @@ impl LineEntry {
 }
 
 pub fn read(text: &str) -> Result<Report> {
+    read_with("gcov JSON", text, |FunctionEntry { name, start_line: Line(line), end_line, execution_count }, file| {
+        let count = file.count(line, execution_count.0);
+        file.functions.push(Function { name, line, end_line: end_line.map(|end| end.0), count });
+    })
+}
+
+/// gcov's JSON and gcovr's differ in their functions.
+pub fn read_with<F: DeserializeOwned>(format: &str, text: &str, add: fn(F, &mut ReportFile)) -> Result<Report> {
     let mut report = Report::default();
-    for document in json::documents::<Document>("gcov JSON", text) {
+    for document in json::documents::<Document<F>>(format, text) {
         let document = document?;
         for source in document.files {
             let path = Path::new(&document.current_working_directory).join(&source.file);
             let mut file = ReportFile::new(path.to_string_lossy());
             source.lines.iter().try_for_each(|line| line.add_to(&mut file))?;
-            for FunctionEntry { name, start_line: Line(line), end_line, execution_count } in source.functions {
-                let count = file.count(line, execution_count.0);
-                file.functions.push(Function { name, line, end_line: end_line.map(|end| end.0), count });
+            for function in source.functions {
+                add(function, &mut file);
             }
             report.files.push(file);
         }

@@ -4,23 +4,9 @@ use anyhow::Result;
 use lib_common::records::Function;
 use serde::Deserialize;
 
-use super::gcov_json::LineEntry;
-use super::json;
+use super::gcov_json;
 use super::numbers::{Count, Line, line_number};
-use crate::report::{Report, ReportFile};
-
-#[derive(Deserialize)]
-struct Document {
-    files: Vec<File>,
-}
-
-#[derive(Deserialize)]
-struct File {
-    file: String,
-    lines: Vec<LineEntry>,
-    #[serde(default)]
-    functions: Vec<FunctionEntry>,
-}
+use crate::report::Report;
 
 #[derive(Deserialize)]
 struct FunctionEntry {
@@ -36,22 +22,13 @@ struct FunctionEntry {
 }
 
 pub fn read(text: &str) -> Result<Report> {
-    let mut report = Report::default();
-    for document in json::documents::<Document>("gcovr JSON", text) {
-        for source in document?.files {
-            let mut file = ReportFile::new(source.file);
-            source.lines.iter().try_for_each(|line| line.add_to(&mut file))?;
-            for function in source.functions.into_iter().filter(|function| !function.excluded) {
-                // gcovr makes up a function with no count for lines that it finds outside any.
-                let Some(Count(written)) = function.execution_count else { continue };
-                let Line(line) = function.lineno;
-                let end_line = function.pos.and_then(|(_, end)| line_number(end.split(':').next()?.as_bytes()).ok());
-                let name = function.name.or(function.demangled_name).unwrap_or_default();
-                let count = file.count(line, written);
-                file.functions.push(Function { name, line, end_line, count });
-            }
-            report.files.push(file);
-        }
-    }
-    Ok(report)
+    gcov_json::read_with("gcovr JSON", text, |function: FunctionEntry, file| {
+        // gcovr makes up a function with no count for lines that it finds outside any.
+        let (Some(Count(written)), false) = (function.execution_count, function.excluded) else { return };
+        let Line(line) = function.lineno;
+        let end_line = function.pos.and_then(|(_, end)| line_number(end.split(':').next()?.as_bytes()).ok());
+        let name = function.name.or(function.demangled_name).unwrap_or_default();
+        let count = file.count(line, written);
+        file.functions.push(Function { name, line, end_line, count });
+    })
 }

@@ -3,6 +3,7 @@
 mod cobertura;
 mod coverage_py;
 mod coverage_py_json;
+mod exporters;
 mod gcov_json;
 mod gcovr_json;
 mod json;
@@ -17,8 +18,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use lib_common::config::Config;
 use lib_common::records::{Finding, Tally};
-use lib_common::text::{self, counted};
+use lib_common::text::counted;
 
+pub(crate) use self::exporters::{Exporter, Exporters};
 use crate::report::{MAX_INPUT_BYTES, Report};
 
 /// How much of a file tells its format.
@@ -47,16 +49,14 @@ pub struct FormatArgs {
 }
 
 impl FormatArgs {
-    /// The programs that were named, and the folder of LLVM's tools.
-    fn llvm(&self, config: &Config) -> (Vec<PathBuf>, Option<PathBuf>) {
-        let settings = &config.coverage;
-        let configured = settings.llvm_objects.iter().map(|path| config.resolve(path));
-        let folder = self.llvm_dir.clone().or_else(|| settings.llvm_dir.as_ref().map(|path| config.resolve(path)));
-        (self.llvm_object.iter().cloned().chain(configured).collect(), folder)
-    }
-
-    fn coverage_py<'a>(&'a self, config: &'a Config) -> Option<&'a str> {
-        self.coverage_py.as_deref().or(config.coverage.coverage_py.as_deref())
+    pub(crate) fn exporters(&self, config: &Config) -> Exporters {
+        let keys = &config.coverage;
+        let configured = keys.llvm_objects.iter().map(|path| config.resolve(path));
+        Exporters {
+            llvm_objects: self.llvm_object.iter().cloned().chain(configured).collect(),
+            llvm_dir: self.llvm_dir.clone().or_else(|| keys.llvm_dir.as_ref().map(|path| config.resolve(path))),
+            coverage_py: self.coverage_py.clone().or_else(|| keys.coverage_py.clone()),
+        }
     }
 }
 
@@ -75,13 +75,11 @@ type Named = (PathBuf, Result<Report>);
 
 /// Whether a file that a search of a folder meets may be raw data.
 pub fn is_raw_data_name(name: &str) -> bool {
-    let name = name.strip_suffix(".gz").unwrap_or(name);
-    let is_python = name == ".coverage" || (name.starts_with(".coverage.") && !name.ends_with("-journal"));
-    is_python || name.ends_with(".profraw") || name.ends_with(".profdata")
+    Exporter::by_name(name).is_some()
 }
 
 pub fn is_raw_data(head: &[u8]) -> bool {
-    llvm::is_profile(head) || coverage_py::is_data(head)
+    Exporter::by_head(head).is_some()
 }
 
 /// Whether a file's first 4 KiB are those of a report.
@@ -115,53 +113,13 @@ pub fn read_report(input: &mut dyn BufRead) -> Result<Report> {
 
 /// One result for each report that the data gave, under the name that messages call it by.
 pub fn read_raw_data(data: &RawData, args: &FormatArgs, config: &Config) -> Vec<Named> {
-    let (profiles, databases, mut results) = by_writer(data.files);
-    if !profiles.is_empty() {
-        let (objects, folder) = args.llvm(config);
-        let read = llvm::read(&profiles, data, &objects, folder.as_deref());
-        results.extend(read.unwrap_or_else(|error| vec![(profiles[0].to_owned(), Err(error))]));
-    }
-    if !databases.is_empty() {
-        let read = coverage_py::read(&databases, data.root, args.coverage_py(config));
-        results.extend(read.unwrap_or_else(|error| vec![(databases[0].to_owned(), Err(error))]));
-    }
-    results
+    args.exporters(config).read(data).reports
 }
 
 /// Adds the data to the few files in `sums`, which then read as all that was added would have.
 /// Gives the files that could not be added, whose reading will say why, and warnings about the others.
 pub fn sum_raw_data(data: &RawData, args: &FormatArgs, config: &Config, sums: &Path) -> (Vec<PathBuf>, Vec<Finding>) {
-    let (profiles, databases, unknown) = by_writer(data.files);
-    let (mut left, mut warnings): (Vec<PathBuf>, _) = (unknown.into_iter().map(|(file, _)| file).collect(), Vec::new());
-    if !profiles.is_empty() {
-        let (objects, folder) = args.llvm(config);
-        match llvm::sum(&profiles, data, &objects, folder.as_deref(), sums) {
-            Ok(found) => warnings = found,
-            Err(_) => left.extend(profiles.into_iter().map(Path::to_owned)),
-        }
-    }
-    if !databases.is_empty() && coverage_py::sum(&databases, data.root, args.coverage_py(config), sums).is_err() {
-        left.extend(databases.into_iter().map(Path::to_owned));
-    }
-    (left, warnings)
-}
-
-/// LLVM's files, coverage.py's, and what is wrong with the rest.
-fn by_writer(files: &[PathBuf]) -> (Vec<&Path>, Vec<&Path>, Vec<Named>) {
-    let (mut profiles, mut databases, mut results) = (Vec::new(), Vec::new(), Vec::new());
-    for file in files {
-        match head_of(file) {
-            Ok(head) if llvm::is_profile(&head) => profiles.push(file.as_path()),
-            Ok(head) if coverage_py::is_data(&head) => databases.push(file.as_path()),
-            Ok(head) if head.is_empty() => {
-                let message = "it is empty: its program crashed or was killed before it wrote its counters";
-                results.push((file.clone(), Ok(only_finding(Finding::warning("empty-counters", message)))));
-            }
-            Ok(_) => results.push((file.clone(), Err(anyhow!("it is neither an LLVM profile nor coverage.py's data")))),
-            Err(error) => results.push((file.clone(), Err(error))),
-        }
-    }
-    (profiles, databases, results)
+    args.exporters(config).sum(data, sums)
 }
 
 /// The warning of `--check-report-totals`, if the report disagrees with itself.
@@ -190,12 +148,6 @@ fn noting_emptiness(mut report: Report) -> Report {
         report.findings.push(Finding::warning("empty-report", message));
     }
     report
-}
-
-fn head_of(file: &Path) -> Result<Vec<u8>> {
-    let mut head = Vec::new();
-    text::decoded(lib_common::files::open(file)?)?.take(32).read_to_end(&mut head)?;
-    Ok(head)
 }
 
 fn only_finding(finding: Finding) -> Report {

@@ -21,6 +21,7 @@ use self::profiles::{Piece, Sorted};
 use self::programs::Program;
 pub use self::sums::sum;
 use self::tools::Tools;
+use super::exporters::{Exporters, Exports};
 use super::llvm_json::{self, Body, Export};
 use super::{Named, RawData, only_finding};
 use crate::report::Report;
@@ -28,12 +29,8 @@ use crate::report::Report;
 /// A profile of one made-up function, for programs that never ran: llvm-cov refuses an empty one.
 const IDLE_PROFILE: &str = "cov-merge: nothing ran\n0\n1\n0\n";
 
-fn programs_and_tools(
-    profiles: &[&Path],
-    data: &RawData,
-    objects: &[PathBuf],
-    tool_folder: Option<&Path>,
-) -> Result<(Vec<Program>, Tools)> {
+fn programs_and_tools(profiles: &[&Path], data: &RawData, settings: &Exporters) -> Result<(Vec<Program>, Tools)> {
+    let objects = &settings.llvm_objects;
     let mut folders = data.build_dirs.to_vec();
     if folders.is_empty() && objects.is_empty() {
         folders.push(data.root.to_owned());
@@ -45,11 +42,11 @@ fn programs_and_tools(
         "no program built with -fcoverage-mapping is in {}; name the build folder too, or the programs with --llvm-object",
         lib_common::process::quoted(folders.iter().chain(objects))
     );
-    Ok((programs, Tools::find(tool_folder, &folders)?))
+    Ok((programs, Tools::find(settings.llvm_dir.as_deref(), &folders)?))
 }
 
-pub fn read(profiles: &[&Path], data: &RawData, objects: &[PathBuf], tool_folder: Option<&Path>) -> Result<Vec<Named>> {
-    let (programs, tools) = programs_and_tools(profiles, data, objects, tool_folder)?;
+pub fn read(profiles: &[&Path], data: &RawData, settings: &Exporters) -> Result<Exports> {
+    let (programs, tools) = programs_and_tools(profiles, data, settings)?;
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let Sorted { pieces, merged, mut results } = profiles::sort(profiles, &programs, scratch.path());
 
@@ -68,12 +65,14 @@ pub fn read(profiles: &[&Path], data: &RawData, objects: &[PathBuf], tool_folder
     }));
 
     let outcomes: Vec<_> = jobs.par_iter().map(|job| job.export(&tools, &idle)).collect();
-    let mut exports = Vec::new();
+    let (mut exports, mut has_gaps) = (Vec::new(), false);
     for (job, outcome) in jobs.iter().zip(outcomes) {
         match outcome {
-            Ok((export, refused)) => {
+            Ok((export, refused, mismatch)) => {
                 exports.push((job.name.to_owned(), export));
                 results.extend(refused);
+                has_gaps |= mismatch.is_some();
+                results.extend(mismatch.map(|warning| (job.name.to_owned(), Ok(only_finding(warning)))));
             }
             Err(error) => results.push((job.name.to_owned(), Err(error))),
         }
@@ -82,7 +81,7 @@ pub fn read(profiles: &[&Path], data: &RawData, objects: &[PathBuf], tool_folder
     // A profile that holds several programs' counters would be named once for each.
     let mut named = FxHashSet::default();
     results.retain(|(name, outcome)| outcome.is_ok() || named.insert(name.clone()));
-    Ok(results)
+    Ok(Exports { reports: results, has_gaps })
 }
 
 struct Job<'a> {
@@ -92,27 +91,27 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// Also gives the profiles that could not be read.
-    fn export(&self, tools: &Tools, idle: &Path) -> Result<(Export, Vec<Named>)> {
+    /// Also gives the profiles that could not be read, and a warning if functions had to be left out.
+    fn export(&self, tools: &Tools, idle: &Path) -> Result<(Export, Vec<Named>, Option<Finding>)> {
         let profiles: Vec<&Path> = self.pieces.iter().map(|piece| piece.file.as_path()).collect();
         let programs: Vec<&Path> = self.programs.iter().map(|program| program.path.as_path()).collect();
         let output = tools.export(&programs, &profiles, idle)?;
         let mut export = llvm_json::read(&output.json).context("cannot read llvm-cov's export")?;
         export.report = Report { from_compiler: true, stated_lines: None, ..export.report };
-        let mut others: Vec<Named> = (output.refused.into_iter())
+        let refused: Vec<Named> = (output.refused.into_iter())
             .map(|(at, cause)| {
                 let error = anyhow!("llvm-profdata cannot read it ({cause}); delete it and run the tests again");
                 (self.pieces[at].origin.clone(), Err(error))
             })
             .collect();
-        if let Some(mismatch) = output.mismatch {
+        let mismatch = output.mismatch.map(|mismatch| {
             let message = format!(
                 "{mismatch} and are left out: the program was rebuilt after it ran, or a merged profile \
                  mixes programs that use the same names; give the .profraw files of a new run"
             );
-            others.push((self.name.to_owned(), Ok(only_finding(Finding::warning("profile-mismatch", message)))));
-        }
-        Ok((export, others))
+            Finding::warning("profile-mismatch", message)
+        });
+        Ok((export, refused, mismatch))
     }
 }
 

@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::profiles::{self, Piece, Sorted};
 use super::programs::Program;
 use super::programs_and_tools;
-use crate::formats::RawData;
+use crate::formats::{Exporters, RawData};
 
 const WRITER_LINK: &str = "written-by";
 
@@ -22,14 +22,8 @@ pub fn writer_of(profile: &Path) -> Option<PathBuf> {
 }
 
 /// Adds all of the profiles to those in `sums`, or none. Gives the warnings about them.
-pub fn sum(
-    profiles: &[&Path],
-    data: &RawData,
-    objects: &[PathBuf],
-    tool_folder: Option<&Path>,
-    sums: &Path,
-) -> Result<Vec<Finding>> {
-    let (programs, tools) = programs_and_tools(profiles, data, objects, tool_folder)?;
+pub fn sum(profiles: &[&Path], data: &RawData, settings: &Exporters, sums: &Path) -> Result<Vec<Finding>> {
+    let (programs, tools) = programs_and_tools(profiles, data, settings)?;
     let scratch = tempfile::tempdir_in(sums)?;
     let Sorted { pieces, merged, results } = profiles::sort(profiles, &programs, scratch.path());
     ensure!(merged.is_empty(), "a merged profile names no program");

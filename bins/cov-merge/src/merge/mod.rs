@@ -1,0 +1,159 @@
+//! The one merge, for a run and for its baseline: it reads every input, and makes the records.
+
+mod records;
+
+use std::collections::BTreeSet;
+use std::io::BufReader;
+use std::sync::Arc;
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+use lib_common::diff;
+use lib_common::records::{ALL_SUITE, CoverageOrigin, Finding};
+use lib_common::text::counted;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+pub use self::records::lines_only_in;
+use crate::collector::{Collected, Collector, Details};
+use crate::files::{InputFile, without_repeats};
+use crate::formats;
+use crate::inputs::Inputs;
+use crate::merged::{Merged, find};
+use crate::problems::Problems;
+use crate::raw::{BuildDirs, Presence};
+use crate::report::Report;
+use crate::settings::Settings;
+use crate::sources::Sources;
+use crate::streams::SavedCoverage;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Run,
+    Baseline,
+}
+
+/// What there was to work on.
+pub struct Evidence {
+    pub raw: Presence,
+    /// Some input was not a stream, and so was measured on the sources as they lie here.
+    pub is_fresh: bool,
+    /// Some input held finished figures: a report or a stream.
+    pub has_figures: bool,
+}
+
+/// The records, and what it takes to explain them.
+pub struct Outcome {
+    pub merged: Merged,
+    pub evidence: Evidence,
+    pub settings: Arc<Settings>,
+    pub sources: Sources,
+    /// By the source's `id`.
+    pub details: FxHashMap<usize, Details>,
+}
+
+/// `collector` is called once every build is known, since the builds decide the root.
+pub fn merge(
+    inputs: Inputs,
+    saved: SavedCoverage,
+    purpose: Purpose,
+    progress: &ProgressBar,
+    collector: impl FnOnce(&BuildDirs) -> Collector,
+) -> Outcome {
+    let Inputs { suites, mut raw, reports, .. } = inputs;
+    let collector = collector(raw.pair());
+    let (settings, problems) = (collector.settings.clone(), collector.problems.clone());
+    let (has_saved, reports) = (!saved.files.is_empty(), without_repeats(reports));
+    for ((path, bucket, provenance), coverage) in saved.files {
+        let source = collector.sources.of_stream(&path, &provenance.root);
+        collector.explain(&source, &provenance.input, &bucket, coverage.line_counts());
+        if source.rejection.is_none() {
+            collector.add(&source, &bucket, |sum, _| sum.merge(coverage));
+        }
+    }
+    progress.inc_length(reports.len() as u64);
+    let raw = raw.read(&collector, progress);
+    reports.par_iter().with_max_len(1).for_each(|(file, suite)| {
+        collector.add_report(&file.path, suite, read_report(file, &settings));
+        progress.inc(1);
+    });
+
+    let is_fresh = raw != Presence::Nothing || !reports.is_empty();
+    let evidence = Evidence { raw, is_fresh, has_figures: has_saved || !reports.is_empty() };
+    let (origin, is_checked_out) = match purpose {
+        Purpose::Run => origin_of_run(&saved.origins, is_fresh, &collector),
+        Purpose::Baseline => (saved.origins.first().cloned().unwrap_or_default(), false),
+    };
+    // A saved stream has had the markers of its own commit applied, and those of another lie on other lines.
+    let reads_sources = !settings.raw && (is_fresh || is_checked_out);
+
+    let (sources, mut collected) = collector.into_parts();
+    let by_source =
+        collected.par_iter_mut().with_max_len(1).map(|it| records::of_source(it, reads_sources, &settings, &problems));
+    let (files, totals) = records::by_suite(by_source.collect(), suites.union(&saved.suites), &saved.lower_bounds);
+    let merged = Merged { origin: CoverageOrigin { partial: saved.partial, ..origin }, files, totals };
+    report_negative_counts(&collected, settings.strict_counts && purpose == Purpose::Run, &problems);
+    report_missing_sources(&collected, &merged, &settings, &problems);
+    let details = collected.into_iter().map(|it| (it.source.id, it.details)).collect();
+    Outcome { merged, evidence, settings, sources, details }
+}
+
+fn read_report(file: &InputFile, settings: &Settings) -> Result<Report> {
+    let mut report = formats::read_report(&mut BufReader::with_capacity(1 << 16, file.open()?))?;
+    if settings.check_report_totals {
+        report.findings.extend(formats::totals_mismatch(&report));
+    }
+    Ok(report)
+}
+
+/// Also says whether the root holds the commit that was measured, as far as git can tell.
+fn origin_of_run(saved: &[CoverageOrigin], is_fresh: bool, collector: &Collector) -> (CoverageOrigin, bool) {
+    let Collector { settings, problems, .. } = collector;
+    let head = diff::head_commit(&settings.root);
+    let mut commits: BTreeSet<&str> = saved.iter().filter_map(|origin| origin.commit.as_deref()).collect();
+    if is_fresh || commits.is_empty() {
+        commits.extend(head.as_deref());
+    }
+    if commits.len() > 1 {
+        let list = Vec::from_iter(commits.iter().copied()).join(", ");
+        let message =
+            format!("the inputs were measured on different commits ({list}), whose line numbers need not agree");
+        problems.add(Finding::warning("mixed-commits", message));
+    }
+    let own = head.as_deref().filter(|head| commits.contains(head));
+    let saved_prefix = || saved.iter().filter_map(|origin| origin.repository_prefix.clone()).min();
+    let origin = CoverageOrigin {
+        root: settings.root.to_string_lossy().into_owned(),
+        commit: own.or(commits.first().copied()).map(str::to_owned),
+        repository_prefix: diff::repository_prefix(&settings.root).or_else(saved_prefix),
+        partial: false,
+    };
+    (origin, head.is_none() || own.is_some())
+}
+
+fn report_negative_counts(collected: &[Collected], is_strict: bool, problems: &Problems) {
+    let mut places =
+        collected.iter().filter_map(|it| Some((&it.source.path, *it.details.negative_counts.iter().min()?)));
+    let Some((path, line)) = places.next() else { return };
+    let count: usize = collected.iter().map(|it| it.details.negative_counts.len()).sum();
+    let others = if count > 1 { format!(", as were {} more", count - 1) } else { String::new() };
+    let message = format!(
+        "a count here is negative or has wrapped, and was taken as 0{others}; \
+         threads lose updates unless the code is built with -fprofile-update=atomic"
+    );
+    let finding = if is_strict { Finding::error } else { Finding::warning };
+    problems.add(finding("negative-count", message).in_file(path).at_line(line));
+}
+
+fn report_missing_sources(collected: &[Collected], merged: &Merged, settings: &Settings, problems: &Problems) {
+    let missing = collected.iter().filter(|it| it.details.is_compiled && it.source.is_missing());
+    let counted_files: Vec<_> = missing.filter_map(|it| find(merged.suite(ALL_SUITE), &it.source.path)).collect();
+    if let Some(first) = counted_files.first() {
+        let message = format!(
+            "{}, such as this one, cannot be read under {}, so their exclusion markers have no effect; see --root and --map-path",
+            counted(counted_files.len(), "source file"),
+            settings.root.display()
+        );
+        problems.add(Finding::warning("missing-source", message).in_file(&first.path));
+    }
+}

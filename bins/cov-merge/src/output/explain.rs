@@ -1,0 +1,75 @@
+//! `--explain`: which inputs fed a file, or why it is absent.
+
+use std::path::Path;
+
+use lib_common::records::ALL_SUITE;
+use lib_common::text::{self, counted};
+
+use crate::merge::{Outcome, lines_only_in};
+use crate::paths;
+use crate::sources::Source;
+
+pub fn explain(outcome: &Outcome, asked: &Path) -> String {
+    let sources = outcome.sources.all();
+    let mut meant: Vec<_> = sources.iter().filter(|source| source.answers_to(asked)).collect();
+    if let Some(exact) = meant.iter().copied().find(|source| Path::new(&source.path) == paths::normalize(asked)) {
+        meant = vec![exact];
+    }
+    if meant.is_empty() {
+        let mut text = format!(
+            "{}: absent, as no input names it\n  \
+             It was not compiled with --coverage, holds no code that was compiled in, or its object is not among the inputs.\n",
+            asked.display()
+        );
+        let namesake = sources
+            .iter()
+            .find(|source| source.location.file_name() == asked.file_name())
+            .map(|source| source.path.as_str());
+        let nearest = || text::nearest(&asked.to_string_lossy(), sources.iter().map(|source| source.path.as_str()));
+        text.extend(namesake.or_else(nearest).map(|path| format!("  The nearest path in the inputs is {path}\n")));
+        return text;
+    }
+    meant.into_iter().flat_map(|source| about(outcome, source)).map(|line| line + "\n").collect()
+}
+
+fn about(outcome: &Outcome, source: &Source) -> Vec<String> {
+    let Outcome { merged, settings, details, .. } = outcome;
+    let records: Vec<_> = merged.files.iter().filter(|record| record.path == source.path).collect();
+    let verdict = match &source.rejection {
+        _ if !records.is_empty() => "counted".to_owned(),
+        Some(rejection) => format!("absent, as {rejection}"),
+        None if source.is_foreign => {
+            format!("absent, as it lies outside the root {}; see --root and --map-path", settings.root.display())
+        }
+        None => "absent, as none of its lines is left to count".to_owned(),
+    };
+    let mut lines = vec![format!("{}: {verdict}", source.path)];
+    for record in &records {
+        let (tally, alone) = (record.totals().lines, lines_only_in(record, records.iter().copied()));
+        let alone = if alone.is_empty() { String::new() } else { format!("; it alone covers {alone}") };
+        lines.push(format!("  suite {}: {} of {}{alone}", record.suite, tally.hit, counted(tally.found, "line")));
+    }
+    if source.rejection.is_none() {
+        for (suite, rules) in &settings.selection.suites {
+            let rejection = rules.rejection(source.candidate(&settings.root));
+            lines.extend(rejection.map(|why| format!("  suite {suite}: absent, as {why}")));
+        }
+    }
+    if let Some(annotations) = source.annotations_if_read().filter(|it| !it.markers.lines.is_empty()) {
+        lines.push(format!("  lines excluded by a marker or pattern: {}", annotations.markers.lines));
+    }
+    if let Some(all) = records.iter().find(|record| record.suite == ALL_SUITE && !record.unmeasured.is_empty()) {
+        lines.push(format!("  GPU code that was not instrumented: {}", all.unmeasured));
+    }
+    if source.is_missing() {
+        lines.push(format!("  its text is not at {}, so markers have no effect", source.location.display()));
+    }
+    if let Some(details) = details.get(&source.id) {
+        if details.internal_functions > 0 {
+            lines.push(format!("  left out: {}", counted(details.internal_functions, "compiler-made function")));
+        }
+        let verb = if records.is_empty() { "named by" } else { "fed by" };
+        lines.extend(details.inputs.iter().map(|input| format!("  {verb} {input}")));
+    }
+    lines
+}

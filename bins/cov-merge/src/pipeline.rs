@@ -1,0 +1,72 @@
+//! The phases in their order, for the run and for its baseline.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use indicatif::ProgressBar;
+use lib_common::Stage;
+use lib_common::records::Severity;
+
+use crate::attribution::{self, Tracer};
+use crate::collector::Collector;
+use crate::files::Deleter;
+use crate::inputs::{Inputs, Operand};
+use crate::merge::{Outcome, Purpose, merge};
+use crate::merged::Merged;
+use crate::output;
+use crate::problems::Problems;
+use crate::raw::BuildDirs;
+use crate::settings::Options;
+use crate::streams::Streams;
+
+/// Merges the operands and writes the result.
+pub fn run(stage: &Stage, options: &Options, operands: &[Operand]) -> Result<Outcome> {
+    let problems = Problems::default();
+    let (mut inputs, stream_inputs) = Inputs::find(operands, &problems);
+    let mut tracer = Tracer::new(options, &problems);
+    let Streams { coverage, maps, history, hints, dirs } =
+        Streams::read(&stream_inputs, Some(stage), options.needs_provenance(), &problems, &mut |dir, hints| {
+            if dir.test.is_some() {
+                tracer.trace(dir, &mut inputs.raw, hints);
+            } else {
+                inputs.raw.add_data_dir(dir, false);
+            }
+        })?;
+    let has_other_data = inputs.operands_have_data || !coverage.files.is_empty();
+    tracer.trace_families(&dirs, has_other_data, &mut inputs.raw, &hints);
+
+    let progress = stage.progress(0);
+    let outcome = if tracer.has_started() {
+        tracer.merge(inputs, coverage, &hints, &progress)
+    } else {
+        let collector = |dirs: &BuildDirs| Collector::start(options, &dirs.builds, &hints, &problems);
+        merge(inputs, coverage, Purpose::Run, &progress, collector)
+    };
+    Deleter::new(&problems).delete_remaining(&dirs);
+    progress.finish_and_clear();
+
+    output::report_problems(stage, &outcome, &history, &problems);
+    output::write(stage, &outcome);
+    attribution::write(stage, &outcome, maps, &tracer.lines, &dirs);
+    output::check_not_empty(stage, &outcome, &history);
+    Ok(outcome)
+}
+
+/// Merges a baseline with the settings of `head`. Nothing is passed on or deleted, and any error is an `Err`.
+pub fn baseline(path: &Path, head: &Outcome) -> Result<Merged> {
+    let problems = Problems::default();
+    let (mut inputs, stream_inputs) = Inputs::find(&[Operand { suite: None, path: path.to_owned() }], &problems);
+    let Streams { coverage, .. } =
+        Streams::read(&stream_inputs, None, head.settings.needs_provenance(), &problems, &mut |dir, _| {
+            inputs.raw.add_data_dir(dir, false);
+        })?;
+    let has_origin = !coverage.origins.is_empty();
+    let collector = |_: &_| Collector::new(head.settings.clone(), head.sources.aliases.clone(), &problems);
+    let Outcome { merged, evidence, .. } =
+        merge(inputs, coverage, Purpose::Baseline, &ProgressBar::hidden(), collector);
+    if let Some(error) = problems.take().into_iter().find(|finding| finding.severity == Severity::Error) {
+        bail!(error.text());
+    }
+    ensure!(evidence.is_fresh || evidence.has_figures || has_origin, "{} holds no coverage", path.display());
+    Ok(merged)
+}

@@ -1,0 +1,168 @@
+//! Raw data that only another program can read: LLVM's profiles and coverage.py's data files.
+//!
+//! As with gcov, the figures come from the sum of the tests' data, not from the sum of each test's figures.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use indicatif::ProgressBar;
+use rayon::prelude::*;
+use tempfile::TempDir;
+
+use super::{BuildDirs, Clue, FileKind, Files, Place, Presence, RawKind, Trace};
+use crate::collector::Collector;
+use crate::files::{InputFile, SuiteName, search, without_repeats};
+use crate::formats::{self, Exporter, RawData};
+use crate::paths;
+use crate::problems::Problems;
+use crate::settings::Build;
+
+/// Tests are traced a few at a time, one on each thread.
+const DIRS_PER_THREAD: usize = 4;
+
+/// A suite and a build directory.
+type SumKey = (SuiteName, PathBuf);
+
+struct Queued {
+    dir_number: usize,
+    files: Vec<PathBuf>,
+    key: SumKey,
+    /// The files are to be deleted, so they have to be summed first.
+    is_scratch: bool,
+}
+
+pub struct Exported {
+    exporter: Exporter,
+    files: BTreeSet<(PathBuf, SuiteName)>,
+    queue: Vec<Queued>,
+    sums: BTreeMap<SumKey, TempDir>,
+    problems: Problems,
+}
+
+impl Exported {
+    pub fn new(exporter: Exporter, problems: &Problems) -> Self {
+        Self { exporter, files: BTreeSet::new(), queue: Vec::new(), sums: BTreeMap::new(), problems: problems.clone() }
+    }
+}
+
+impl RawKind for Exported {
+    fn recognise(&self, clue: Clue) -> Option<FileKind> {
+        let exporter = match clue {
+            Clue::Head(head) => Exporter::by_head(head),
+            Clue::Found(path) | Clue::Damaged(path) => Exporter::by_name(&path.file_name()?.to_string_lossy()),
+        };
+        let is_mistaken = || matches!(clue, Clue::Found(path) if is_other_coverage_file(path));
+        (exporter == Some(self.exporter) && !is_mistaken()).then_some(FileKind::Counters)
+    }
+
+    fn add(&mut self, files: Files, place: Place, suite: &SuiteName, dirs: &mut BuildDirs) {
+        let Some(first) = files.counters.first() else { return };
+        let build = match place {
+            Place::Named if !first.path.is_file() => {
+                let message = "its own tools cannot read it from a pipe; name the file";
+                return self.problems.bad_input("unreadable-input", &first.path, message);
+            }
+            Place::Named => Build::dir_of(&first.path).map(Path::to_owned),
+            Place::Searched(dir, builds) => {
+                dirs.add_builds_holding(&files.counters, builds);
+                Some(Build::dir_of(dir).unwrap_or(dir).to_owned())
+            }
+            Place::Run { dir, .. } => Some(dir.build.clone().unwrap_or_else(paths::working_dir)),
+        };
+        if matches!(place, Place::Named) {
+            dirs.builds.extend(build.clone());
+        }
+        dirs.programs.entry(suite.clone()).or_default().extend(build.clone());
+        let files = files.counters.into_iter().map(|file| file.path);
+        if let (Place::Run { dir, is_traced: true }, Some(build)) = (place, build) {
+            let (key, is_scratch) = ((suite.clone(), build), dir.is_scratch && dir.test.is_some());
+            self.queue.push(Queued { dir_number: dir.number, files: files.collect(), key, is_scratch });
+        } else {
+            self.files.extend(files.map(|file| (file, suite.clone())));
+        }
+    }
+
+    fn sum(&mut self, collector: &Collector, dirs: &BuildDirs, is_last: bool) -> Vec<Trace> {
+        if !is_last && self.queue.len() < DIRS_PER_THREAD * rayon::current_num_threads() {
+            return Vec::new();
+        }
+        let batch = std::mem::take(&mut self.queue);
+        let mut traces: Vec<Trace> = batch.par_iter().map(|queued| trace(queued, collector, dirs)).collect();
+        let (mut summable, mut left) = (BTreeMap::<&SumKey, Vec<PathBuf>>::new(), Vec::new());
+        for (queued, trace) in batch.iter().zip(&traces) {
+            let list =
+                if queued.is_scratch && !trace.has_gaps { summable.entry(&queued.key).or_default() } else { &mut left };
+            list.extend_from_slice(&queued.files);
+        }
+        for (key, files) in summable {
+            let Some(sum) = self.sums.remove(key).or_else(|| tempfile::tempdir().ok()) else {
+                left.extend(files);
+                continue;
+            };
+            let (settings, build_dirs) = (&collector.settings, &program_dirs(dirs, [&key.1]));
+            let data = RawData { files: &files, build_dirs, root: &settings.root, only_what_ran: true };
+            let (refused, warnings) = settings.exporters.sum(&data, sum.path());
+            left.extend(refused);
+            self.problems.extend(warnings);
+            self.sums.insert(key.clone(), sum);
+        }
+        for (queued, trace) in batch.into_iter().zip(&mut traces) {
+            for file in queued.files.into_iter().filter(|file| left.contains(file)) {
+                trace.needs_files = true;
+                self.files.insert((file, queued.key.0.clone()));
+            }
+        }
+        traces
+    }
+
+    fn read(mut self: Box<Self>, collector: &Collector, dirs: &BuildDirs, _: &ProgressBar) -> Presence {
+        for ((suite, _), sum) in &self.sums {
+            let found = search::files(sum.path(), &self.problems);
+            let sums = found.filter(|entry| formats::is_raw_data_name(&entry.file_name().to_string_lossy()));
+            self.files.extend(sums.map(|entry| (entry.into_path(), suite.clone())));
+        }
+        let mut by_suite: BTreeMap<SuiteName, Vec<PathBuf>> = BTreeMap::new();
+        for (file, suite) in without_repeats(self.files) {
+            by_suite.entry(suite).or_default().push(file);
+        }
+        for (suite, files) in &by_suite {
+            let (settings, build_dirs) = (&collector.settings, &program_dirs(dirs, &dirs.programs[suite]));
+            let data = RawData { files, build_dirs, root: &settings.root, only_what_ran: false };
+            for (name, report) in settings.exporters.read(&data).reports {
+                collector.add_report(&name, suite, report);
+            }
+        }
+        if by_suite.is_empty() { Presence::Nothing } else { Presence::Counters }
+    }
+}
+
+/// A report may be called `.coverage.xml`, while an empty data file is for its reader to judge.
+fn is_other_coverage_file(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".coverage."))
+        && !InputFile::at(path.to_owned()).head().is_ok_and(|head| head.is_empty() || formats::is_raw_data(&head))
+}
+
+/// Sorted: of a program's copies the first is taken, and tracing and reading have to take the same.
+fn program_dirs<'a>(dirs: &'a BuildDirs, own: impl IntoIterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
+    dirs.without_data.iter().chain(own).cloned().collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// If there are gaps, reading the same files at the end will say why.
+fn trace(queued: &Queued, collector: &Collector, dirs: &BuildDirs) -> Trace {
+    let (settings, build_dirs) = (&collector.settings, &program_dirs(dirs, [&queued.key.1]));
+    let data = RawData { files: &queued.files, build_dirs, root: &settings.root, only_what_ran: true };
+    let exports = settings.exporters.read(&data);
+    let mut trace = Trace { dir_number: queued.dir_number, has_gaps: exports.has_gaps, ..Trace::default() };
+    for (_, report) in exports.reports {
+        trace.has_gaps |= report.is_err();
+        let report = report.unwrap_or_default();
+        for file in &report.files {
+            let (source, _) = collector.sources.of_report(&file.path, &report.source_roots);
+            let ran = file.lines.iter().filter(|(_, count)| *count > 0).map(|(line, _)| *line);
+            if !source.is_foreign {
+                trace.hits.push((source, ran.chain(file.clamped.iter().copied()).collect()));
+            }
+        }
+    }
+    trace
+}

@@ -1,0 +1,107 @@
+//! The selection and counting keys of a project's gcovr settings.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+use lib_common::config::{CoverageConfig, parse_toml};
+use lib_common::text;
+use serde_json::{Map, Value};
+
+use crate::problems::Problems;
+
+const MAX_BYTES: u64 = 16 << 20;
+
+#[derive(Default)]
+struct GcovrConfig {
+    keys: CoverageConfig,
+    unused: BTreeSet<String>,
+}
+
+/// The file that gcovr would read in a directory.
+pub fn find(dir: &Path) -> Option<PathBuf> {
+    let has_table = |file: &PathBuf| text::read_string(file, MAX_BYTES).is_ok_and(|toml| toml.contains("[tool.gcovr"));
+    let mut own = ["gcovr.cfg", "gcovr.toml"].into_iter().map(|name| dir.join(name));
+    own.find(|file| file.is_file()).or_else(|| Some(dir.join("pyproject.toml")).filter(has_table))
+}
+
+pub fn read(file: &Path, problems: &Problems) -> Result<CoverageConfig> {
+    let GcovrConfig { keys, unused } = parse(file)?;
+    if !unused.is_empty() {
+        let unused = Vec::from_iter(unused).join(", ");
+        let message = format!("only its selection and counting keys are read; these have no effect here: {unused}");
+        problems.warn("unused-gcovr-key", file, message);
+    }
+    Ok(keys)
+}
+
+fn parse(file: &Path) -> Result<GcovrConfig> {
+    let (source, name) = (text::read_string(file, MAX_BYTES)?, file.display().to_string());
+    let mut config = GcovrConfig::default();
+    if file.extension().is_some_and(|extension| extension == "toml") {
+        let top: Map<String, Value> = parse_toml(&name, &source)?;
+        let table = top.get("tool").and_then(|tool| tool.get("gcovr")?.as_object()).unwrap_or(&top);
+        for (key, values) in table {
+            for value in values.as_array().map_or(std::slice::from_ref(values), Vec::as_slice) {
+                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                config.set(key, &text).map_err(|error| anyhow!("{name}: {error}"))?;
+            }
+        }
+        return Ok(config);
+    }
+    for (line, number) in source.replace("\r\n", "\n").split(['\n', '\r']).map(without_comment).zip(1..) {
+        match line.split_once('=') {
+            Some((key, value)) => {
+                config.set(key.trim(), value.trim()).map_err(|error| anyhow!("{name}:{number}: {error}"))?
+            }
+            None if line.trim().is_empty() => {}
+            None => bail!("{name}:{number}: `{}` is not `key = value`", line.trim()),
+        }
+    }
+    Ok(config)
+}
+
+/// A `#` starts a comment only at the start of a line or after a blank, since a pattern may hold one.
+fn without_comment(line: &str) -> &str {
+    let starts_comment = |at: &usize| line[..*at].chars().next_back().is_none_or(char::is_whitespace);
+    &line[..line.match_indices('#').map(|(at, _)| at).find(starts_comment).unwrap_or(line.len())]
+}
+
+impl GcovrConfig {
+    fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        let switch = || match value.to_lowercase().as_str() {
+            "yes" | "true" => Ok(true),
+            "no" | "false" => Ok(false),
+            _ => Err(anyhow!("`{key}` must be yes or no, not `{value}`")),
+        };
+        let text = || match value.chars().next() {
+            None => Err(anyhow!("`{key}` has no value")),
+            Some('"' | '\'') => Err(anyhow!("the value of `{key}` starts with a quote; gcovr's values have none")),
+            Some(_) => Ok(value.to_owned()),
+        };
+        let keys = &mut self.keys;
+        match key.to_lowercase().replace('_', "-").as_str() {
+            "root" => keys.root = Some(text()?.into()),
+            "filter" => keys.filter.push(text()?),
+            "exclude" => keys.exclude.push(text()?),
+            "exclude-directory" | "exclude-directories" | "gcov-exclude-directory" | "gcov-exclude-directories" => {
+                keys.exclude_directory.push(text()?);
+            }
+            "exclude-throw-branches" => keys.exclude_throw_branches = switch()?,
+            "exclude-unreachable-branches" => keys.exclude_unreachable_branches = switch()?,
+            "exclude-noncode-lines" => keys.exclude_noncode_lines = switch()?,
+            "exclude-function-lines" => keys.exclude_function_lines = switch()?,
+            "exclude-function" => keys.exclude_function.push(text()?),
+            "exclude-lines-by-pattern" => keys.exclude_lines_by_pattern.push(text()?),
+            "exclude-branches-by-pattern" => keys.exclude_branches_by_pattern.push(text()?),
+            "exclude-pattern-prefix" => keys.exclude_pattern_prefix = Some(text()?),
+            "no-markers" => keys.no_markers = switch()?,
+            "include-internal-functions" => keys.include_internal_functions = switch()?,
+            // cov-merge always counts as these ask.
+            "merge-lines" if switch()? => {}
+            "merge-mode-functions" | "source-encoding" => {}
+            _ => drop(self.unused.insert(key.to_owned())),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,53 @@
+//! `--map-path`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::layer::{Label, Layer};
+use crate::paths::{has_drive, normalize, portable, working_dir};
+
+#[derive(Clone)]
+pub struct PathMap {
+    pub label: Label,
+    from: PathBuf,
+    to: PathBuf,
+}
+
+#[derive(Clone, Default)]
+pub struct PathMaps(pub(super) Vec<PathMap>);
+
+impl PathMaps {
+    pub(super) fn add(&mut self, texts: &[String], layer: Layer) -> Result<()> {
+        for text in texts {
+            let label = layer.label("map-path", text);
+            let parts = text.split_once('=').filter(|(from, _)| !from.is_empty());
+            let (from, to) = parts.with_context(|| format!("{} is not FROM=TO", label.text))?;
+            self.0.push(PathMap { label, from: normalize(&portable(from)), to: portable(to) });
+        }
+        Ok(())
+    }
+
+    /// By the longest `FROM` that fits. The result is absolute.
+    pub fn apply(&self, path: &Path, root: &Path) -> Option<PathBuf> {
+        if self.0.is_empty() {
+            return None;
+        }
+        let path = normalize(path);
+        let fitting = self.0.iter().rev().filter(|map| starts_with(&path, &map.from));
+        let map = fitting.max_by_key(|map| map.from.components().count())?;
+        map.label.note_match();
+        let (in_root, typed) = (root.join(&map.to), working_dir().join(&map.to));
+        let target = if !in_root.exists() && typed.exists() { typed } else { in_root };
+        Some(target.components().chain(path.components().skip(map.from.components().count())).collect())
+    }
+}
+
+fn starts_with(path: &Path, start: &Path) -> bool {
+    if has_drive(&start.to_string_lossy()) {
+        // Windows ignores letter case, and its tools do not agree on one.
+        let lower = |path: &Path| PathBuf::from(path.to_string_lossy().to_lowercase());
+        return lower(path).starts_with(lower(start));
+    }
+    path.is_absolute() == start.is_absolute() && path.starts_with(start)
+}

@@ -1,0 +1,255 @@
+//! What streams hold for a merge: raw data to read, and figures that were merged before.
+
+mod coverage;
+mod maps;
+mod shards;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use lib_common::records::{
+    ALL_SUITE, Baseline, Begin, Coverage, CoverageChange, CoverageData, CoverageOrigin, CoverageTotal, End, Finding,
+    Gate, PatchCoverage, PatchFile, Record, Run,
+};
+use lib_common::stream::{self, Entry};
+use lib_common::{Flow, Stage};
+use serde::Deserialize;
+
+pub use self::coverage::SavedCoverage;
+use self::coverage::{Provenance, check_limits};
+pub use self::maps::SavedMaps;
+use self::shards::Shards;
+use crate::files::{DataDir, InputFile, SuiteName};
+use crate::paths;
+use crate::problems::Problems;
+use crate::settings::RootHints;
+
+/// They describe figures that this merge replaces.
+const DERIVED: [&str; 5] = [PatchCoverage::TYPE, PatchFile::TYPE, Baseline::TYPE, CoverageChange::TYPE, Gate::TYPE];
+
+const DIR_IS_GONE: &str =
+    "a test run's coverage data was here, but the folder is gone; run cov-merge on the node, right after gpu-run";
+const SCRATCH_IS_GONE: &str = "the counters of single tests were here, but they can be merged only once, \
+                               on their node; keep and name the stream that cov-merge writes";
+
+pub struct StreamInput {
+    /// `None` is stdin.
+    pub file: Option<InputFile>,
+    /// If given, all that the stream holds is put in this suite.
+    pub suite: SuiteName,
+    /// The file was named more than once, though it is read once.
+    pub is_repeated: bool,
+}
+
+/// What happened before this merge. It decides on findings, not on figures.
+#[derive(Default)]
+pub struct History {
+    /// Some stream was empty or damaged, which has been reported.
+    pub is_broken: bool,
+    /// Some run was a shard or left tests out, and so may have had none to run.
+    pub may_be_empty: bool,
+    pub ran_without_coverage: bool,
+    /// What earlier stages found, and need not be said again.
+    pub findings: Vec<Finding>,
+    pub shards: Shards,
+}
+
+#[derive(Default)]
+pub struct Streams {
+    pub coverage: SavedCoverage,
+    pub maps: SavedMaps,
+    pub history: History,
+    pub hints: RootHints,
+    pub dirs: Vec<DataDir>,
+}
+
+/// Sees each directory of raw data as its record arrives, which may be while later tests still run.
+type OnDir<'a> = dyn FnMut(&DataDir, &RootHints) + 'a;
+
+impl Streams {
+    /// With a stage, other records are passed on and damage is reported. With none, damage is an `Err`.
+    pub fn read(
+        inputs: &[StreamInput],
+        stage: Option<&Stage>,
+        keeps_provenance: bool,
+        problems: &Problems,
+        on_dir: &mut OnDir,
+    ) -> Result<Self> {
+        let mut reader =
+            Reader { streams: Self::default(), seen_dirs: BTreeSet::new(), keeps_provenance, problems, on_dir };
+        for input in inputs {
+            match reader.read(input, stage) {
+                Err(error) if stage.is_some() => problems.add(Finding::error("unreadable-input", format!("{error:#}"))),
+                outcome => outcome?,
+            }
+        }
+        Ok(reader.streams)
+    }
+}
+
+struct Reader<'a> {
+    streams: Streams,
+    /// A directory that is named twice counts once, and may be gone by then.
+    seen_dirs: BTreeSet<(String, SuiteName)>,
+    keeps_provenance: bool,
+    problems: &'a Problems,
+    on_dir: &'a mut OnDir<'a>,
+}
+
+/// What the earlier records of one stream mean for its later ones.
+struct Position<'a> {
+    input: &'a StreamInput,
+    name: &'a str,
+    provenance: Provenance,
+    /// That of the run being read.
+    family: Option<String>,
+    /// The records of the merge being read, by path.
+    records: BTreeMap<String, Vec<Coverage>>,
+    /// For each stage that has begun and not ended, how many shards came before it.
+    open_stages: Vec<usize>,
+}
+
+impl Position<'_> {
+    fn end_merge(&mut self, coverage: &mut SavedCoverage) {
+        while let Some((_, records)) = self.records.pop_first() {
+            coverage.add(&records, &self.input.suite, &self.provenance);
+        }
+    }
+}
+
+impl Reader<'_> {
+    fn read(&mut self, input: &StreamInput, stage: Option<&Stage>) -> Result<()> {
+        let name = &input.file.as_ref().map_or("stdin".into(), |file| paths::shown(&file.path).display().to_string());
+        let provenance =
+            Provenance { input: if self.keeps_provenance { name } else { "" }.into(), root: PathBuf::new() };
+        let mut at =
+            Position { input, name, provenance, family: None, records: BTreeMap::new(), open_stages: Vec::new() };
+        let mut take = |entry: &Entry| self.take(entry, &mut at);
+        let is_broken = match (stage, &input.file) {
+            (Some(stage), None) => stage.read_stdin(take).map(|intake| intake.broken),
+            (Some(stage), Some(file)) => {
+                let opened = file.open().with_context(|| format!("cannot read {name}"))?;
+                stage.read(name, opened, take).map(|intake| intake.broken)
+            }
+            (None, Some(file)) => {
+                stream::read_reference(name, file.open()?, |entry| take(entry).map(drop)).map(|()| false)
+            }
+            (None, None) => Ok(false),
+        };
+        at.end_merge(&mut self.streams.coverage);
+        self.streams.history.is_broken |= is_broken?;
+        Ok(())
+    }
+
+    fn take(&mut self, entry: &Entry, at: &mut Position) -> Result<Flow> {
+        let Streams { coverage, maps, history, hints, .. } = &mut self.streams;
+        match entry.kind() {
+            Coverage::TYPE => {
+                let record: Coverage = entry.parse()?;
+                match check_limits(&record) {
+                    Ok(()) => at.records.entry(record.path.clone()).or_default().push(record),
+                    Err(error) => {
+                        let finding = Finding::error("bad-record", error.to_string());
+                        self.problems.add(finding.in_file(at.name).at_line(entry.line()));
+                    }
+                }
+            }
+            CoverageTotal::TYPE => {
+                let total: CoverageTotal = entry.parse()?;
+                let suite = at.input.suite.clone().unwrap_or(total.suite);
+                if total.branches_lower_bound {
+                    coverage.lower_bounds.insert(suite.clone());
+                }
+                coverage.suites.insert(suite);
+            }
+            CoverageOrigin::TYPE => {
+                let origin: CoverageOrigin = entry.parse()?;
+                at.end_merge(coverage);
+                if self.keeps_provenance {
+                    at.provenance.root = origin.root.clone().into();
+                }
+                history.shards.add_merge(at.input.file.is_none(), at.open_stages.last().copied());
+                hints.roots.insert(origin.root.clone().into());
+                coverage.partial |= origin.partial;
+                coverage.origins.push(origin);
+            }
+            CoverageData::TYPE => return Ok(self.take_dir(entry.parse()?, at)),
+            kind if SavedMaps::TYPES.contains(&kind) => maps.take(entry, &at.provenance.root)?,
+            kind if DERIVED.contains(&kind) => {}
+            _ => return self.observe(entry, at).map(|()| Flow::Pass),
+        }
+        Ok(Flow::Fold)
+    }
+
+    /// Learns from a record that is passed on.
+    fn observe(&mut self, entry: &Entry, at: &mut Position) -> Result<()> {
+        let Streams { coverage, history, hints, .. } = &mut self.streams;
+        match entry.kind() {
+            Begin::TYPE => {
+                at.end_merge(coverage);
+                at.open_stages.push(history.shards.count());
+            }
+            End::TYPE => drop(at.open_stages.pop()),
+            Finding::TYPE => history.findings.extend(entry.parse().ok()),
+            Run::TYPE => {
+                let run: Run = entry.parse()?;
+                history.shards.add_run(&run, at.input.file.is_some(), at.input.is_repeated);
+                history.may_be_empty |= run.partial || run.shard.is_some() && run.coverage.is_some();
+                history.ran_without_coverage |= run.coverage.is_none();
+                coverage.partial |= run.partial;
+                hints.source_dirs.extend(run.source_dir.map(|dir| (paths::real(run.build_dir.as_ref()), dir.into())));
+                at.family = run.family;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn take_dir(&mut self, data: CoverageData, at: &Position) -> Flow {
+        let suite = at.input.suite.clone().or(data.suite).filter(|suite| suite != ALL_SUITE);
+        let key = (data.dir.clone(), suite.clone());
+        if self.seen_dirs.contains(&key) {
+            return Flow::Fold;
+        }
+        let (path, build) =
+            (PathBuf::from(data.dir), (!data.build_dir.is_empty()).then_some(Path::new(&data.build_dir)));
+        if let Some(missing) = [&*path].into_iter().chain(build).find(|dir| !dir.is_dir()) {
+            // One finding for a run, however many tests it had.
+            let (place, message) = match missing.parent() {
+                Some(run) if data.scratch && missing == path => (run, SCRATCH_IS_GONE),
+                _ => (missing, DIR_IS_GONE),
+            };
+            self.problems.bad_input("missing-input", place, message);
+            return Flow::Pass;
+        }
+        self.seen_dirs.insert(key);
+        let Streams { coverage, hints, dirs, .. } = &mut self.streams;
+        coverage.suites.extend(suite.clone());
+        let is_scratch = data.scratch && path.join(CoverageData::SCRATCH_MARKER).is_file();
+        let (build, family) = (build.map(paths::real), at.family.clone());
+        let dir = DataDir { number: dirs.len(), path, build, suite, test: data.test, family, is_scratch };
+        (self.on_dir)(&dir, hints);
+        dirs.push(dir);
+        Flow::Fold
+    }
+}
+
+/// A stream starts with a record. A `coverage` record, as `jq` may leave first, can be longer than the head.
+pub fn is_stream(head: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Record {
+        r#type: String,
+    }
+    const FIRST_KEYS: [&str; 6] = ["type", "suite", "path", "lines", "branches", "anonymous_branches"];
+
+    let Some(fields) = head.strip_prefix(b"{") else { return false };
+    match serde_json::Deserializer::from_slice(head).into_iter::<Record>().next() {
+        Some(Ok(record)) => !record.r#type.starts_with("llvm."),
+        Some(Err(error)) if error.is_eof() && memchr::memmem::find(head, b"\"llvm.coverage").is_none() => {
+            let first_key = fields.split(|byte| *byte == b'"').nth(1).unwrap_or_default();
+            FIRST_KEYS.iter().any(|key| key.as_bytes() == first_key)
+        }
+        _ => false,
+    }
+}
