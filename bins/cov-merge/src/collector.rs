@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use lib_common::codes;
 use lib_common::records::{ALL_SUITE, Tally};
 use lib_common::text::counted;
 use lib_common::threads::lock;
@@ -116,7 +117,7 @@ impl Collector {
     pub fn add_report(&self, input: &Path, suite: &SuiteName, report: Result<Report>) {
         let report = match report {
             Ok(report) => report,
-            Err(error) => return self.problems.bad_input("bad-report", input, format!("{error:#}")),
+            Err(error) => return self.problems.bad_input(codes::BAD_REPORT, input, format!("{error:#}")),
         };
         for finding in report.findings {
             self.problems.add(if finding.file.is_some() { finding } else { finding.in_file(paths::shown(input)) });
@@ -127,7 +128,7 @@ impl Collector {
             if is_ambiguous {
                 let (name, path) = (&file.path, &source.path);
                 let message = format!("`{name}` exists under several of its source folders, and was taken for {path}");
-                self.problems.warn("ambiguous-path", input, message);
+                self.problems.warn(codes::AMBIGUOUS_PATH, input, message);
             }
             self.explain(&source, input, &bucket, file.lines.iter().copied());
             if source.rejection.is_none() && !(report.from_compiler && source.is_foreign) {

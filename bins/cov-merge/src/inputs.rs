@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use lib_common::codes;
 use lib_common::ctest::Suite;
 use lib_common::records::ALL_SUITE;
 use lib_common::{cli, usage_error};
@@ -97,7 +98,7 @@ impl Inputs {
         let pattern = path.to_str().filter(|text| text.contains(['*', '?', '[']) && path.symlink_metadata().is_err());
         let Some(pattern) = pattern else { return vec![path.to_owned()] };
         search::glob(pattern)
-            .inspect_err(|cause| self.problems.bad_input("missing-input", path, cause))
+            .inspect_err(|cause| self.problems.bad_input(codes::MISSING_INPUT, path, cause))
             .unwrap_or_default()
     }
 
@@ -109,9 +110,9 @@ impl Inputs {
         match InputFile::named(path).and_then(|file| Ok((self.content(&file)?, file))) {
             Ok(found) => return vec![found],
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                self.problems.bad_input("missing-input", path, "there is no such file or folder");
+                self.problems.bad_input(codes::MISSING_INPUT, path, "there is no such file or folder");
             }
-            Err(error) => self.problems.bad_input("unreadable-input", path, format!("cannot read it: {error}")),
+            Err(error) => self.problems.bad_input(codes::UNREADABLE_INPUT, path, format!("cannot read it: {error}")),
         }
         Vec::new()
     }

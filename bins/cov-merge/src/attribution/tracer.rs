@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use indicatif::ProgressBar;
+use lib_common::codes;
 use lib_common::records::Finding;
 use rustc_hash::FxHashMap;
 
@@ -98,7 +99,7 @@ impl<'a> Tracer<'a> {
                     root.display(),
                     wanted.display()
                 );
-                self.problems.add(Finding::error("root-too-narrow", message));
+                self.problems.add(codes::ROOT_TOO_NARROW.finding(message));
             }
             collector.sources.aliases = Aliases::new(root, &builds);
         }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use lib_common::codes;
 use lib_common::diff::{Diff, FileDiff};
 use lib_common::ranges::Ranges;
 use lib_common::records::{ALL_SUITE, Baseline, Coverage, CoverageChange, Finding};
@@ -27,8 +28,7 @@ impl Base {
         let is_blank = path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0);
         if is_blank || matches!(path.try_exists(), Ok(false)) {
             stage.emit(&Baseline { file: name, found: false, commit: None });
-            warn(
-                "baseline-missing",
+            warn(codes::BASELINE_MISSING,
                 "there is no baseline, so nothing is compared; a run of the base branch saves one",
             );
             return Given::Missing;
@@ -37,25 +37,25 @@ impl Base {
             Ok(merged) => merged,
             Err(error) => {
                 let message = format!("cannot read the baseline: {error:#}");
-                stage.fail(Status::BAD_INPUT, Finding::error("bad-baseline", message));
+                stage.report(codes::BAD_BASELINE.finding(message));
                 return Given::Unreadable;
             }
         };
         stage.emit(&Baseline { file: name.clone(), found: true, commit: merged.origin.commit.clone() });
         let (before, now) = (merged.suite(ALL_SUITE), head.suite(ALL_SUITE));
         let Some(first) = before.first() else {
-            warn("baseline-empty", "the baseline holds no coverage, so nothing is compared; save cov-merge's output");
+            warn(codes::BASELINE_EMPTY, "the baseline holds no coverage, so nothing is compared; save cov-merge's output");
             return Given::Missing;
         };
         if merged.origin.partial {
-            warn("baseline-partial", "the baseline's run skipped tests, so a drop may be hidden; save a full run");
+            warn(codes::BASELINE_PARTIAL, "the baseline's run skipped tests, so a drop may be hidden; save a full run");
         }
         if let Some(example) = now.first().filter(|_| !before.iter().any(|file| find(now, &file.path).is_some())) {
             let message = format!(
                 "the baseline shares no file with this run: it has {}, and this run {}; line them up with --map-path",
                 first.path, example.path
             );
-            warn("baseline-paths-unmatched", &message);
+            warn(codes::BASELINE_PATHS_UNMATCHED, &message);
         }
         Given::Read(Self { name, merged })
     }
@@ -75,7 +75,7 @@ impl Base {
                 short(commit),
                 short(diff_base)
             );
-            stage.report(Finding::warning("baseline-other-commit", message).in_file(&self.name));
+            stage.report(codes::BASELINE_OTHER_COMMIT.finding(message).in_file(&self.name));
         }
         let exact = given.filter(|_| other_base.is_none());
         let asked_of_git = commit.filter(|_| exact.is_none()).and_then(|commit| diff_since(commit, head));

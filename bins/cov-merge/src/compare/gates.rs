@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use lib_common::codes;
 use lib_common::config::{Config, Percent};
 use lib_common::records::{ALL_SUITE, Finding, Gate, GateVerdict, PatchState, Tally};
 use lib_common::{Stage, Status, text};
@@ -123,15 +124,15 @@ pub(super) fn judge(args: &GateArgs, config: &Config, stage: &Stage, evidence: &
         match outcome {
             Ok(true) => gate.verdict = GateVerdict::Passed,
             Ok(false) => {
-                stage.fail(Status::CHECK_FAILED, Finding::error("gate-failed", gate.text()));
+                stage.report(codes::GATE_FAILED.finding(gate.text()));
             }
             Err(Gap::Natural(reason)) => {
-                stage.report(Finding::warning("gate-skipped", format!("{title} was not judged: {reason}")));
+                stage.report(codes::GATE_SKIPPED.finding(format!("{title} was not judged: {reason}")));
                 (gate.verdict, gate.reason) = (GateVerdict::Skipped, Some(reason));
             }
             Err(Gap::Fault(reason)) => {
                 let message = format!("{title} cannot be judged: {reason}");
-                stage.fail(Status::BAD_INPUT, Finding::error("gate-without-data", message));
+                stage.report(codes::GATE_WITHOUT_DATA.finding(message));
                 gate.reason = Some(reason);
             }
         }

@@ -9,6 +9,7 @@ mod summary;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use lib_common::codes;
 use lib_common::cli::is_stdin;
 use lib_common::config::Config;
 use lib_common::diff::{Diff, Project};
@@ -109,7 +110,7 @@ fn read_diff(args: &CompareArgs, stage: &Stage, head: &Merged) -> Result<Given<D
         _ => load_diff(source, head),
     };
     Ok(diff.map(Given::Read).unwrap_or_else(|error| {
-        stage.fail(Status::BAD_INPUT, Finding::error("bad-diff", format!("{error:#}")));
+        stage.report(codes::BAD_DIFF.finding(format!("{error:#}")));
         Given::Unreadable
     }))
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use lib_common::codes;
 use lib_common::diff::{Diff, FileDiff};
 use lib_common::ranges::Ranges;
 use lib_common::records::{ALL_SUITE, Coverage, Finding, PatchCoverage, PatchFile, PatchState, Tally};
@@ -36,7 +37,7 @@ impl Patch {
                 if change.binary {
                     let message = "the diff has this measured file as binary, so patch coverage misses its changed \
                                    lines; give --diff the output of `git diff --text`";
-                    findings.push(Finding::warning("diff-without-lines", message).in_file(&file.path));
+                    findings.push(codes::DIFF_WITHOUT_LINES.finding(message).in_file(&file.path));
                 }
             } else if extension(path).is_some_and(|it| extensions.contains(it))
                 && !Edits::of(change).added_lines().is_empty()
@@ -66,7 +67,7 @@ impl Patch {
                 "the diff's paths do not match the coverage's: it changes {changed}, which has no coverage, \
                  while a measured file is {measured}; set --root, --map-path or --diff-prefix"
             );
-            Finding::warning("diff-paths-unmatched", message)
+            codes::DIFF_PATHS_UNMATCHED.finding(message)
         }));
         let unmeasured_files = unknown.iter().map(|path| (*path).to_owned()).collect();
         let total = PatchCoverage { lines, state, base_commit: diff.base_commit.clone(), unmeasured_files };
@@ -89,7 +90,7 @@ fn leftovers(diff: &Diff, head: &Merged) -> Vec<Finding> {
     let removed = removed_paths(diff).map(|path| shown_path(path, &head.origin.root));
     let message = "the diff removes this file, but it is still measured; build and test again in a clean build folder";
     let measured = removed.filter(|path| find(head.suite(ALL_SUITE), path).is_some());
-    measured.map(|path| Finding::warning("removed-file-measured", message).in_file(path)).collect()
+    measured.map(|path| codes::REMOVED_FILE_MEASURED.finding(message).in_file(path)).collect()
 }
 
 fn extension(path: &str) -> Option<&str> {

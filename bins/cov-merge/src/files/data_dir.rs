@@ -6,6 +6,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 
+use lib_common::codes;
 use lib_common::records::Finding;
 
 use super::SuiteName;
@@ -65,6 +66,6 @@ impl Deleter {
 fn delete(dir: &Path, problems: &Problems) {
     if let Some(error) = fs::remove_dir_all(dir).err().filter(|error| error.kind() != ErrorKind::NotFound) {
         let message = format!("cannot delete the counters of single tests here: {error}");
-        problems.add(Finding::warning("scratch-kept", message).in_file(dir.parent().unwrap_or(dir)));
+        problems.add(codes::SCRATCH_KEPT.finding(message).in_file(dir.parent().unwrap_or(dir)));
     }
 }

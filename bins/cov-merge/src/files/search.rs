@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use lib_common::codes;
 use lib_common::records::CoverageData;
 use walkdir::{DirEntry, WalkDir};
 
@@ -21,7 +22,7 @@ pub fn files(top: &Path, problems: &Problems) -> impl Iterator<Item = DirEntry> 
     let report = |error: &walkdir::Error| {
         // Tests that are still running delete their own directories.
         if let Some(cause) = error.io_error().filter(|cause| cause.kind() != std::io::ErrorKind::NotFound) {
-            problems.bad_input("unreadable-input", error.path().unwrap_or(top), format!("cannot search it: {cause}"));
+            problems.bad_input(codes::UNREADABLE_INPUT, error.path().unwrap_or(top), format!("cannot search it: {cause}"));
         }
     };
     let entries =

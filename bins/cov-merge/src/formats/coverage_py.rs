@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use lib_common::codes;
 use lib_common::records::Finding;
 use lib_common::{process, text};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -146,7 +147,7 @@ impl<'a> Session<'a> {
         }
         if let Some(first) = unread.first() {
             let message = format!("sources left out: {}. {first}; {cure}", unread.len());
-            report.findings.push(Finding::warning("python-source-unread", message));
+            report.findings.push(codes::PYTHON_SOURCE_UNREAD.finding(message));
         }
         Ok(Report { from_compiler: true, ..report })
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use lib_common::codes;
 use lib_common::records::{Finding, Function, Tally};
 use lib_common::text::counted;
 use serde::Deserialize;
@@ -79,7 +80,7 @@ pub fn read(text: &str) -> Result<Report> {
             counted(inexact.len(), "file"),
             report.files[*first].path
         );
-        report.findings.push(Finding::warning("report-totals-differ", message));
+        report.findings.push(codes::REPORT_TOTALS_DIFFER.finding(message));
     }
     Ok(report)
 }

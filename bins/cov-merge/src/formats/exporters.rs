@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
+use lib_common::codes;
 use lib_common::records::Finding;
 use lib_common::{files, text};
 
@@ -92,7 +93,7 @@ fn by_first_bytes(files: &[PathBuf]) -> (BTreeMap<Exporter, Vec<&Path>>, Exports
             Ok((Some(exporter), _)) => by_exporter.entry(exporter).or_default().push(file.as_path()),
             Ok((None, true)) => {
                 let message = "it is empty: its program crashed or was killed before it wrote its counters";
-                reports.push((file.clone(), Ok(only_finding(Finding::warning("empty-counters", message)))));
+                reports.push((file.clone(), Ok(only_finding(codes::EMPTY_COUNTERS.finding(message)))));
             }
             Ok(_) => reports.push((file.clone(), Err(anyhow!("it is neither an LLVM profile nor coverage.py's data")))),
             Err(error) => reports.push((file.clone(), Err(error))),

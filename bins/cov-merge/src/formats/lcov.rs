@@ -4,6 +4,7 @@ use std::io::{BufRead, Read};
 use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use lib_common::codes;
 use lib_common::records::{Finding, Function, Tally};
 use lib_common::text::{BOM, counted};
 use rustc_hash::FxHashMap;
@@ -196,11 +197,11 @@ impl Reader {
             }
             let files = counted(self.without_lines.len(), "file");
             let message = format!("it has only totals for {files}, such as {first}, and those cannot be counted");
-            self.report.findings.push(Finding::warning("report-entries-ignored", message));
+            self.report.findings.push(codes::REPORT_ENTRIES_IGNORED.finding(message));
         }
         if self.on_line_zero > 0 {
             let message = format!("line 0 is no line; left out: {}", counted(self.on_line_zero, "record"));
-            self.report.findings.push(Finding::warning("report-entries-ignored", message));
+            self.report.findings.push(codes::REPORT_ENTRIES_IGNORED.finding(message));
         }
         Ok(self.report)
     }

@@ -16,6 +16,7 @@ use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use lib_common::codes;
 use lib_common::config::Config;
 use lib_common::records::{Finding, Tally};
 use lib_common::text::counted;
@@ -138,14 +139,14 @@ pub fn totals_mismatch(report: &Report) -> Option<Finding> {
         own.hit,
         own.found
     );
-    (own != stated).then(|| Finding::warning("report-totals-differ", message))
+    (own != stated).then(|| codes::REPORT_TOTALS_DIFFER.finding(message))
 }
 
 /// Beside other inputs, a report of nothing would go unnoticed.
 fn noting_emptiness(mut report: Report) -> Report {
     if report.files.iter().all(|file| file.lines.is_empty()) {
         let message = "it lists no lines; the tool that wrote it found no data, or filtered everything out";
-        report.findings.push(Finding::warning("empty-report", message));
+        report.findings.push(codes::EMPTY_REPORT.finding(message));
     }
     report
 }

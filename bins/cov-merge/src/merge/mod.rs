@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use indicatif::ProgressBar;
+use lib_common::codes;
 use lib_common::diff;
 use lib_common::records::{ALL_SUITE, CoverageOrigin, Finding};
 use lib_common::text::counted;
@@ -118,7 +119,7 @@ fn origin_of_run(saved: &[CoverageOrigin], is_fresh: bool, collector: &Collector
         let list = Vec::from_iter(commits.iter().copied()).join(", ");
         let message =
             format!("the inputs were measured on different commits ({list}), whose line numbers need not agree");
-        problems.add(Finding::warning("mixed-commits", message));
+        problems.add(codes::MIXED_COMMITS.finding(message));
     }
     let own = head.as_deref().filter(|head| commits.contains(head));
     let saved_prefix = || saved.iter().filter_map(|origin| origin.repository_prefix.clone()).min();
@@ -154,6 +155,6 @@ fn report_missing_sources(collected: &[Collected], merged: &Merged, settings: &S
             counted(counted_files.len(), "source file"),
             settings.root.display()
         );
-        problems.add(Finding::warning("missing-source", message).in_file(&first.path));
+        problems.add(codes::MISSING_SOURCE.finding(message).in_file(&first.path));
     }
 }

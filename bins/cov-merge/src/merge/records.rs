@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use lib_common::codes;
 use lib_common::ranges::Ranges;
 use lib_common::records::{ALL_SUITE, Coverage, CoverageTotal, Finding, Totals};
 
@@ -39,7 +40,7 @@ pub fn of_source(
     suites.retain(|suite, _| settings.selection.suites.get(suite).is_none_or(|it| it.rejection(candidate).is_none()));
     let annotations = (reads_sources && !suites.is_empty()).then(|| source.annotations(settings));
     for (line, message) in annotations.iter().flat_map(|annotations| &annotations.markers.mistakes) {
-        problems.add(Finding::warning("bad-marker", message).in_file(&source.path).at_line(*line));
+        problems.add(codes::BAD_MARKER.finding(message).in_file(&source.path).at_line(*line));
     }
 
     let mut files = Vec::new();

@@ -5,6 +5,7 @@ mod table;
 
 use std::io;
 
+use lib_common::codes;
 use lib_common::records::{ALL_SUITE, Finding, Severity};
 use lib_common::{Stage, Status, terminal};
 use nix::fcntl::{FcntlArg, fcntl};
@@ -35,7 +36,7 @@ fn warn_of_unmatched_settings(outcome: &Outcome, problems: &Problems) {
         if label.is_flag || outcome.evidence.is_fresh {
             let message =
                 format!("{} matched nothing; it has to fit the start of a path such as {}", label.text, example.path);
-            problems.add(Finding::warning("unmatched-pattern", message));
+            problems.add(codes::UNMATCHED_PATTERN.finding(message));
         }
     }
 }
@@ -81,9 +82,9 @@ pub fn check_not_empty(stage: &Stage, outcome: &Outcome, history: &History) {
         // A shard or a change may well have no test, and a report of code that never ran is still a true report.
         stage.report(Finding::warning("no-coverage", cause));
     } else if stage.status() == Status::OK {
-        stage.fail(Status::BAD_INPUT, Finding::error("no-coverage", cause));
+        stage.report(codes::NO_COVERAGE.finding(cause));
     } else {
         // What failed before is the likely cause, and its status says more.
-        stage.report(Finding::error("no-coverage", cause));
+        stage.report(codes::NO_COVERAGE.finding(cause));
     }
 }

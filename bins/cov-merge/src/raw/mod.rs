@@ -12,6 +12,7 @@ use indicatif::ProgressBar;
 
 use self::exported::Exported;
 use self::gcov::Gcov;
+use lib_common::codes;
 use crate::collector::Collector;
 use crate::files::{DataDir, InputFile, SuiteName, search};
 use crate::formats::Exporter;
@@ -208,7 +209,7 @@ impl RawInputs {
         // Beside other inputs, a directory that gave nothing would go unnoticed. It may hold the programs of a profile.
         if self.dirs.programs.is_empty() {
             for dir in self.dirs.without_data.difference(&self.dirs.builds) {
-                self.problems.warn("empty-folder", dir, "it holds no counters, reports or streams");
+                self.problems.warn(codes::EMPTY_FOLDER, dir, "it holds no counters, reports or streams");
             }
         }
         &self.dirs

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
+use lib_common::codes;
 use lib_common::config::{CoverageConfig, parse_toml};
 use lib_common::text;
 use serde_json::{Map, Value};
@@ -30,7 +31,7 @@ pub fn read(file: &Path, problems: &Problems) -> Result<CoverageConfig> {
     if !unused.is_empty() {
         let unused = Vec::from_iter(unused).join(", ");
         let message = format!("only its selection and counting keys are read; these have no effect here: {unused}");
-        problems.warn("unused-gcovr-key", file, message);
+        problems.warn(codes::UNUSED_GCOVR_KEY, file, message);
     }
     Ok(keys)
 }

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use anyhow::Result;
+use lib_common::codes;
 use lib_common::config::{Config, CoverageConfig};
 use lib_common::records::Finding;
 use lib_common::usage_error;
@@ -89,7 +90,7 @@ impl Options {
     pub fn resolve(&self, builds: &[Build], hints: &RootHints, problems: &Problems) -> Settings {
         let root = hints.choose_root(self.root.as_deref(), builds);
         let options = self.with_gcovr(&root, problems).unwrap_or_else(|error| {
-            problems.add(Finding::error("bad-gcovr-config", format!("{error:#}; mend it, or pass --no-gcovr-config")));
+            problems.add(codes::BAD_GCOVR_CONFIG.finding(format!("{error:#}; mend it, or pass --no-gcovr-config")));
             self.clone()
         });
         let root_is_given = options.root.is_some();

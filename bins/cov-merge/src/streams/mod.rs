@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use lib_common::codes;
 use lib_common::records::{
     ALL_SUITE, Baseline, Begin, Coverage, CoverageChange, CoverageData, CoverageOrigin, CoverageTotal, End, Finding,
     Gate, PatchCoverage, PatchFile, Record, Run,
@@ -80,7 +81,7 @@ impl Streams {
             Reader { streams: Self::default(), seen_dirs: BTreeSet::new(), keeps_provenance, problems, on_dir };
         for input in inputs {
             match reader.read(input, stage) {
-                Err(error) if stage.is_some() => problems.add(Finding::error("unreadable-input", format!("{error:#}"))),
+                Err(error) if stage.is_some() => problems.add(codes::UNREADABLE_INPUT.finding(format!("{error:#}"))),
                 outcome => outcome?,
             }
         }
@@ -150,7 +151,7 @@ impl Reader<'_> {
                 match check_limits(&record) {
                     Ok(()) => at.records.entry(record.path.clone()).or_default().push(record),
                     Err(error) => {
-                        let finding = Finding::error("bad-record", error.to_string());
+                        let finding = codes::BAD_RECORD.finding(error.to_string());
                         self.problems.add(finding.in_file(at.name).at_line(entry.line()));
                     }
                 }
@@ -220,7 +221,7 @@ impl Reader<'_> {
                 Some(run) if data.scratch && missing == path => (run, SCRATCH_IS_GONE),
                 _ => (missing, DIR_IS_GONE),
             };
-            self.problems.bad_input("missing-input", place, message);
+            self.problems.bad_input(codes::MISSING_INPUT, place, message);
             return Flow::Pass;
         }
         self.seen_dirs.insert(key);

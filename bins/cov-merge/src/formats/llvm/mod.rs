@@ -11,6 +11,7 @@ mod tools;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use lib_common::codes;
 use lib_common::ranges::Ranges;
 use lib_common::records::Finding;
 use rayon::prelude::*;
@@ -109,7 +110,7 @@ impl Job<'_> {
                 "{mismatch} and are left out: the program was rebuilt after it ran, or a merged profile \
                  mixes programs that use the same names; give the .profraw files of a new run"
             );
-            Finding::warning("profile-mismatch", message)
+            codes::PROFILE_MISMATCH.finding(message)
         });
         Ok((export, refused, mismatch))
     }

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use lib_common::codes;
 use lib_common::records::Finding;
 use lib_common::text;
 use memchr::memmem;
@@ -97,7 +98,7 @@ impl Sorted {
                     programs[first].path.display(),
                     programs[second].path.display()
                 );
-                self.results.push((profile.into(), Ok(only_finding(Finding::warning("ambiguous-profile", message)))));
+                self.results.push((profile.into(), Ok(only_finding(codes::AMBIGUOUS_PROFILE.finding(message)))));
             }
             writers.into_iter().for_each(|at| self.pieces[at].push(piece.clone()));
         }

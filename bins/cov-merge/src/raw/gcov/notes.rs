@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::pairing::Object;
+use lib_common::codes;
 use crate::collector::{Bucket, Collector};
 use crate::files::InputFile;
 use crate::gcov::{Counters, Counts, Fault, Notes, Scope, Wanted};
@@ -52,7 +53,7 @@ impl LoadedNotes {
             && collector.settings.root.join(Build::PROJECT_FILE).is_file();
         if is_gone {
             let message = format!("its source {} is gone and it never ran, so it is left out; delete it", source.path);
-            collector.problems.warn("leftover-object", &object.gcno.path, message);
+            collector.problems.warn(codes::LEFTOVER_OBJECT, &object.gcno.path, message);
         }
         is_gone
     }

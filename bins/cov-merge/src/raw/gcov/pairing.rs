@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
+use lib_common::codes;
 use crate::files::{InputFile, SuiteName, search, without_repeats};
 use crate::gcov::{self, Kind};
 use crate::paths;
@@ -204,7 +205,7 @@ impl Pairing {
                 first.display(),
                 second.display()
             );
-            self.problems.warn("ambiguous-counters", &gcda.path, message);
+            self.problems.warn(codes::AMBIGUOUS_COUNTERS, &gcda.path, message);
         }
         if let Some(index) = stamped.first() {
             return Some(*index);
@@ -234,10 +235,10 @@ impl Pairing {
         if self.originals.get(gcda).is_none_or(is_in_build) {
             let message = "these counters have no notes (.gcno) of the same name and stamp; \
                            name the build folder too, or delete them if their object is gone";
-            self.problems.bad_input("orphan-counters", gcda, message);
+            self.problems.bad_input(codes::ORPHAN_COUNTERS, gcda, message);
         } else {
             let message = "a test ran a program from outside the build, whose notes (.gcno) are gone";
-            self.problems.warn("orphan-counters", gcda, message);
+            self.problems.warn(codes::ORPHAN_COUNTERS, gcda, message);
         }
     }
 }
