@@ -3,7 +3,6 @@
 //! Codes are only ever added. `can_warn` marks an error that `--warn` may turn into a warning.
 
 use crate::Status;
-use crate::records::Finding;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -39,11 +38,6 @@ impl Code {
             Level::Usage => Status::USAGE,
             Level::BadInput | Level::OtherError => Status::BAD_INPUT,
         }
-    }
-
-    /// A finding with this code's severity and status.
-    pub fn finding(self, message: impl Into<String>) -> Finding {
-        Finding::error(self.name, message).with_status(self.status())
     }
 }
 

@@ -66,7 +66,7 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
 
 /// [`read_bytes`] as a string.
 pub fn read_string(path: &Path, limit: u64) -> Result<String> {
-    Ok(from_bytes(&read_bytes(path, limit)?).into_owned())
+    read_bytes(path, limit).map(from_vec)
 }
 
 /// A text file of up to [`MAX_FILE_BYTES`].
@@ -81,6 +81,11 @@ pub fn from_bytes(bytes: &[u8]) -> Cow<'_, str> {
     }
     let legacy = |bytes| WINDOWS_1252.decode_without_bom_handling(bytes).0;
     Cow::Owned(bytes.utf8_chunks().flat_map(|chunk| [chunk.valid().into(), legacy(chunk.invalid())]).collect())
+}
+
+/// [`from_bytes`] without a copy of what may be gigabytes.
+pub fn from_vec(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| from_bytes(error.as_bytes()).into_owned())
 }
 
 /// The candidate that `typed` most likely meant, if any is close.

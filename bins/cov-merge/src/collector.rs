@@ -117,7 +117,7 @@ impl Collector {
     pub fn add_report(&self, input: &Path, suite: &SuiteName, report: Result<Report>) {
         let report = match report {
             Ok(report) => report,
-            Err(error) => return self.problems.bad_input(codes::BAD_REPORT, input, format!("{error:#}")),
+            Err(error) => return self.problems.in_file(codes::BAD_REPORT, input, format!("{error:#}")),
         };
         for finding in report.findings {
             self.problems.add(if finding.file.is_some() { finding } else { finding.in_file(paths::shown(input)) });
@@ -128,7 +128,7 @@ impl Collector {
             if is_ambiguous {
                 let (name, path) = (&file.path, &source.path);
                 let message = format!("`{name}` exists under several of its source folders, and was taken for {path}");
-                self.problems.warn(codes::AMBIGUOUS_PATH, input, message);
+                self.problems.in_file(codes::AMBIGUOUS_PATH, input, message);
             }
             self.explain(&source, input, &bucket, file.lines.iter().copied());
             if source.rejection.is_none() && !(report.from_compiler && source.is_foreign) {

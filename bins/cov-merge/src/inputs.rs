@@ -10,7 +10,7 @@ use anyhow::Result;
 use lib_common::codes;
 use lib_common::ctest::Suite;
 use lib_common::records::ALL_SUITE;
-use lib_common::{cli, usage_error};
+use lib_common::{cli, text, usage_error};
 
 use crate::files::{InputFile, SuiteName, search, without_repeats};
 use crate::problems::Problems;
@@ -33,7 +33,7 @@ impl Operand {
         let Some(equals) = equals.filter(|_| !Path::new(text).exists()) else {
             return Ok(Self { suite: None, path: text.into() });
         };
-        let (suite, path) = (String::from_utf8_lossy(&bytes[..equals]), OsStr::from_bytes(&bytes[equals + 1..]));
+        let (suite, path) = (text::from_bytes(&bytes[..equals]), OsStr::from_bytes(&bytes[equals + 1..]));
         if suite != ALL_SUITE {
             Suite::check_name(&suite).map_err(usage_error)?;
         }
@@ -98,7 +98,7 @@ impl Inputs {
         let pattern = path.to_str().filter(|text| text.contains(['*', '?', '[']) && path.symlink_metadata().is_err());
         let Some(pattern) = pattern else { return vec![path.to_owned()] };
         search::glob(pattern)
-            .inspect_err(|cause| self.problems.bad_input(codes::MISSING_INPUT, path, cause))
+            .inspect_err(|cause| self.problems.in_file(codes::MISSING_INPUT, path, cause))
             .unwrap_or_default()
     }
 
@@ -110,9 +110,9 @@ impl Inputs {
         match InputFile::named(path).and_then(|file| Ok((self.content(&file)?, file))) {
             Ok(found) => return vec![found],
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                self.problems.bad_input(codes::MISSING_INPUT, path, "there is no such file or folder");
+                self.problems.in_file(codes::MISSING_INPUT, path, "there is no such file or folder");
             }
-            Err(error) => self.problems.bad_input(codes::UNREADABLE_INPUT, path, format!("cannot read it: {error}")),
+            Err(error) => self.problems.in_file(codes::UNREADABLE_INPUT, path, format!("cannot read it: {error}")),
         }
         Vec::new()
     }

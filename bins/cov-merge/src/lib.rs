@@ -26,6 +26,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use lib_common::cli::CommonArgs;
 use lib_common::config::Config;
+use lib_common::records::Role;
 use lib_common::{Stage, Tool};
 
 use self::cli::Cli;
@@ -37,6 +38,8 @@ pub fn main() -> ExitCode {
 }
 
 impl Tool for Cli {
+    const ROLE: Option<Role> = Some(Role::MergeCoverage);
+
     fn common(&self) -> &CommonArgs {
         &self.common
     }

@@ -61,7 +61,7 @@ impl FileCoverage {
 
     pub fn add_function(&mut self, name: &[u8], line: u32, end_line: Option<u32>, count: u64) {
         let function = self.functions.entry(xxh3_128(name) ^ u128::from(line)).or_insert_with(|| {
-            let name = str::from_utf8(name).map_or_else(|_| String::from_utf8_lossy(name).into_owned(), str::to_owned);
+            let name = lib_common::text::from_bytes(name).into_owned();
             Function { name, line, end_line, count: 0 }
         });
         function.end_line = function.end_line.max(end_line);

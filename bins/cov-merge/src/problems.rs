@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use lib_common::codes::Code;
 use lib_common::records::Finding;
 use lib_common::threads::lock;
 
@@ -22,12 +23,8 @@ impl Problems {
         lock(&self.0).extend(findings);
     }
 
-    pub fn bad_input(&self, code: &str, input: &Path, message: impl Into<String>) {
-        self.add(Finding::error(code, message).in_file(paths::shown(input)));
-    }
-
-    pub fn warn(&self, code: &str, input: &Path, message: impl Into<String>) {
-        self.add(Finding::warning(code, message).in_file(paths::shown(input)));
+    pub fn in_file(&self, code: Code, input: &Path, message: impl Into<String>) {
+        self.add(code.finding(message).in_file(paths::shown(input)));
     }
 
     pub fn take(&self) -> Vec<Finding> {

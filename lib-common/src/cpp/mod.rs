@@ -4,4 +4,4 @@ mod demangle;
 mod tokens;
 
 pub use demangle::demangle;
-pub use tokens::{Token, tokens};
+pub use tokens::{Token, may_mark_gpu_code, tokens};

@@ -41,6 +41,15 @@ impl Token<'_> {
     }
 }
 
+/// A quick test of whether any token of a file can [mark GPU code](Token::marks_gpu_code).
+pub fn may_mark_gpu_code(source: &[u8]) -> bool {
+    GPU_WORDS
+        .iter()
+        .chain(&GPU_MACRO_PARTS)
+        .chain(&["HD"])
+        .any(|part| memchr::memmem::find(source, part.as_bytes()).is_some())
+}
+
 pub fn tokens(source: &str) -> Vec<Token<'_>> {
     let (mut tokens, mut rest, mut line) = (Vec::new(), source, 1u32);
     while !rest.is_empty() {

@@ -90,6 +90,13 @@ pub struct Finding {
     pub annotated: bool,
 }
 
+impl Code {
+    /// A finding with this code's severity and status.
+    pub fn finding(self, message: impl Into<String>) -> Finding {
+        Finding::error(self.name, message).with_status(self.status())
+    }
+}
+
 impl Finding {
     pub fn error(code: &str, message: impl Into<String>) -> Self {
         Self { severity: Severity::Error, code: code.to_owned(), message: message.into(), ..Self::default() }

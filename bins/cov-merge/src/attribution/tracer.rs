@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use indicatif::ProgressBar;
 use lib_common::codes;
-use lib_common::records::Finding;
 use rustc_hash::FxHashMap;
 
 use super::TracedLines;

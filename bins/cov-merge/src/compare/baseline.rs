@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use anyhow::Result;
+use lib_common::Stage;
 use lib_common::codes;
 use lib_common::diff::{Diff, FileDiff};
 use lib_common::ranges::Ranges;
-use lib_common::records::{ALL_SUITE, Baseline, Coverage, CoverageChange, Finding};
-use lib_common::{Stage, Status};
+use lib_common::records::{ALL_SUITE, Baseline, Coverage, CoverageChange};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::edits::{Edits, removed_paths};
@@ -23,12 +23,13 @@ impl Base {
     /// Puts the `baseline` record in the stream, and says what stands in the way of comparing.
     pub fn read(path: &Path, stage: &Stage, head: &Merged, load: &dyn Fn(&Path) -> Result<Merged>) -> Given<Self> {
         let name = path.display().to_string();
-        let warn = |code: &str, message: &str| stage.report(Finding::warning(code, message).in_file(path));
+        let warn = |code: codes::Code, message: &str| stage.report(code.finding(message).in_file(path));
         // A download that found nothing leaves an empty file behind its `>`.
         let is_blank = path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0);
         if is_blank || matches!(path.try_exists(), Ok(false)) {
             stage.emit(&Baseline { file: name, found: false, commit: None });
-            warn(codes::BASELINE_MISSING,
+            warn(
+                codes::BASELINE_MISSING,
                 "there is no baseline, so nothing is compared; a run of the base branch saves one",
             );
             return Given::Missing;
@@ -44,7 +45,10 @@ impl Base {
         stage.emit(&Baseline { file: name.clone(), found: true, commit: merged.origin.commit.clone() });
         let (before, now) = (merged.suite(ALL_SUITE), head.suite(ALL_SUITE));
         let Some(first) = before.first() else {
-            warn(codes::BASELINE_EMPTY, "the baseline holds no coverage, so nothing is compared; save cov-merge's output");
+            warn(
+                codes::BASELINE_EMPTY,
+                "the baseline holds no coverage, so nothing is compared; save cov-merge's output",
+            );
             return Given::Missing;
         };
         if merged.origin.partial {

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use lib_common::codes;
 use lib_common::config::{Config, Percent};
 use lib_common::records::{ALL_SUITE, Finding, Gate, GateVerdict, PatchState, Tally};
-use lib_common::{Stage, Status, text};
+use lib_common::{Stage, text};
 
 use super::Given;
 use super::baseline::Base;
@@ -124,10 +124,11 @@ pub(super) fn judge(args: &GateArgs, config: &Config, stage: &Stage, evidence: &
         match outcome {
             Ok(true) => gate.verdict = GateVerdict::Passed,
             Ok(false) => {
-                stage.report(codes::GATE_FAILED.finding(gate.text()));
+                stage.report(Finding { gate: Some(GateVerdict::Failed), ..codes::GATE_FAILED.finding(gate.text()) })
             }
             Err(Gap::Natural(reason)) => {
-                stage.report(codes::GATE_SKIPPED.finding(format!("{title} was not judged: {reason}")));
+                let finding = codes::GATE_SKIPPED.finding(format!("{title} was not judged: {reason}"));
+                stage.report(Finding { gate: Some(GateVerdict::Skipped), ..finding });
                 (gate.verdict, gate.reason) = (GateVerdict::Skipped, Some(reason));
             }
             Err(Gap::Fault(reason)) => {

@@ -9,12 +9,12 @@ mod summary;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use lib_common::codes;
 use lib_common::cli::is_stdin;
+use lib_common::codes;
 use lib_common::config::Config;
 use lib_common::diff::{Diff, Project};
-use lib_common::records::{ALL_SUITE, Finding};
-use lib_common::{Stage, Status, usage_error};
+use lib_common::records::ALL_SUITE;
+use lib_common::{Stage, usage_error};
 
 use self::baseline::Base;
 use self::gates::{Evidence, GateArgs};

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use lib_common::codes;
 use lib_common::diff::{Diff, FileDiff};
+use lib_common::languages::FileKind;
 use lib_common::ranges::Ranges;
 use lib_common::records::{ALL_SUITE, Coverage, Finding, PatchCoverage, PatchFile, PatchState, Tally};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,10 +12,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::edits::{Edits, removed_paths};
 use super::shown_path;
 use crate::merged::{Merged, find};
-
-/// Besides those of the measured files.
-const SOURCE_EXTENSIONS: [&str; 13] =
-    ["c", "cc", "cpp", "cxx", "h", "hh", "hpp", "hxx", "inl", "hip", "cu", "cuh", "py"];
 
 pub struct Patch {
     pub total: PatchCoverage,
@@ -27,8 +24,11 @@ pub struct Patch {
 impl Patch {
     pub fn measure(diff: &Diff, head: &Merged) -> Self {
         let (measured, root) = (head.suite(ALL_SUITE), head.origin.root.as_str());
-        let extensions: FxHashSet<&str> =
-            measured.iter().filter_map(|file| extension(&file.path)).chain(SOURCE_EXTENSIONS).collect();
+        let extensions: FxHashSet<&str> = measured.iter().filter_map(|file| extension(&file.path)).collect();
+        let is_source = |path| {
+            matches!(FileKind::of(path), FileKind::Source | FileKind::Header | FileKind::Python)
+                || extension(path).is_some_and(|it| extensions.contains(it))
+        };
         let (mut files, mut unknown, mut findings) = (Vec::new(), Vec::new(), leftovers(diff, head));
         for change in &diff.files {
             let Some(path) = &change.new_path else { continue };
@@ -39,9 +39,7 @@ impl Patch {
                                    lines; give --diff the output of `git diff --text`";
                     findings.push(codes::DIFF_WITHOUT_LINES.finding(message).in_file(&file.path));
                 }
-            } else if extension(path).is_some_and(|it| extensions.contains(it))
-                && !Edits::of(change).added_lines().is_empty()
-            {
+            } else if is_source(path) && !Edits::of(change).added_lines().is_empty() {
                 unknown.push(path.as_str());
             }
         }

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 
 use lib_common::codes;
-use lib_common::records::Finding;
 
 use super::SuiteName;
 use crate::problems::Problems;

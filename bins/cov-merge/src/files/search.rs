@@ -22,7 +22,11 @@ pub fn files(top: &Path, problems: &Problems) -> impl Iterator<Item = DirEntry> 
     let report = |error: &walkdir::Error| {
         // Tests that are still running delete their own directories.
         if let Some(cause) = error.io_error().filter(|cause| cause.kind() != std::io::ErrorKind::NotFound) {
-            problems.bad_input(codes::UNREADABLE_INPUT, error.path().unwrap_or(top), format!("cannot search it: {cause}"));
+            problems.in_file(
+                codes::UNREADABLE_INPUT,
+                error.path().unwrap_or(top),
+                format!("cannot search it: {cause}"),
+            );
         }
     };
     let entries =

@@ -9,11 +9,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use lib_common::codes;
-use lib_common::records::Finding;
 use lib_common::{process, text};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Named, cobertura, coverage_py_json, text_of};
+use super::{Named, cobertura, coverage_py_json};
 use crate::report::{MAX_INPUT_BYTES, Report, ReportFile};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -99,7 +98,7 @@ impl<'a> Session<'a> {
             .env("PYTHONSAFEPATH", "1")
             .env_remove("COVERAGE_PROCESS_START");
         let output = process::capture("coverage.py", &command, TIME_LIMIT)?;
-        let said = text_of([output.stderr, output.stdout].concat());
+        let said = text::from_vec([output.stderr, output.stdout].concat());
         if !output.status.success() && !said.contains(NO_DATA) {
             let last = said.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
             bail!("`coverage {}` failed ({}): {last}", arguments[0].display(), output.status);
@@ -112,7 +111,7 @@ impl<'a> Session<'a> {
         let output = self.scratch.path().join(format);
         let [format, ignore, gate, to] = [format, "--ignore-errors", "--fail-under=0", "-o"].map(OsStr::new);
         let said = self.run(&[format, ignore, gate, to, output.as_ref()])?;
-        let text = (!said.contains(NO_DATA)).then(|| fs::read(&output).map(text_of)).transpose();
+        let text = (!said.contains(NO_DATA)).then(|| fs::read(&output).map(text::from_vec)).transpose();
         Ok((said, text.context("coverage.py wrote no report")?))
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use lib_common::codes;
-use lib_common::records::{Finding, Function, Tally};
+use lib_common::records::{Function, Tally};
 use lib_common::text::counted;
 use serde::Deserialize;
 

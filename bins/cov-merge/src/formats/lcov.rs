@@ -4,15 +4,15 @@ use std::io::{BufRead, Read};
 use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use lib_common::codes;
-use lib_common::records::{Finding, Function, Tally};
+use lib_common::records::{Function, Tally};
 use lib_common::text::{BOM, counted};
+use lib_common::{codes, text};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::coverage_py_json::jump_rank;
 use super::numbers::{branch_total, count, excerpt, integer, line_number};
-use super::{CUT_OFF, check_size, text_of, totals_only};
+use super::{CUT_OFF, check_size, totals_only};
 use crate::report::{Branch, MAX_LINE, Report, ReportFile};
 
 const MAX_RECORD_BYTES: u64 = 16 << 20;
@@ -152,7 +152,7 @@ impl Reader {
             match key {
                 b"SF" | b"KF" => {
                     ensure!(!value.is_empty(), "`SF:` names no file");
-                    let file = ReportFile::new(text_of(value.trim_ascii().to_vec()));
+                    let file = ReportFile::new(text::from_bytes(value.trim_ascii()).into_owned());
                     self.section = Some(Section { file, ..Section::default() });
                 }
                 b"DA" | b"BRDA" | b"FN" | b"FNDA" | b"FNL" | b"FNA" => bail!("no `SF:` says which file it is about"),
@@ -322,5 +322,5 @@ impl Section {
 
 fn push_function(file: &mut ReportFile, name: &[u8], (line, end_line): Place, written: i128) {
     let count = file.count(line, written);
-    file.functions.push(Function { name: text_of(name.to_vec()), line, end_line, count });
+    file.functions.push(Function { name: text::from_bytes(name).into_owned(), line, end_line, count });
 }

@@ -19,7 +19,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use lib_common::codes;
 use lib_common::config::Config;
 use lib_common::records::{Finding, Tally};
-use lib_common::text::counted;
+use lib_common::text::{self, counted};
 
 pub(crate) use self::exporters::{Exporter, Exporters};
 use crate::report::{MAX_INPUT_BYTES, Report};
@@ -155,16 +155,11 @@ fn only_finding(finding: Finding) -> Report {
     Report { findings: vec![finding], ..Report::default() }
 }
 
-/// Bytes that are not UTF-8 are taken for Windows-1252.
-fn text_of(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes).unwrap_or_else(|error| encoding_rs::WINDOWS_1252.decode(error.as_bytes()).0.into_owned())
-}
-
 fn whole_text(mut input: impl Read) -> Result<String> {
     let mut bytes = Vec::new();
     input.read_to_end(&mut bytes).context(CUT_OFF)?;
     check_size(bytes.len() as u64)?;
-    Ok(text_of(bytes))
+    Ok(text::from_vec(bytes))
 }
 
 fn check_size(bytes: u64) -> Result<()> {

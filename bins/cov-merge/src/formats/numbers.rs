@@ -52,7 +52,7 @@ pub fn branch_total(number: impl TryInto<u32> + fmt::Display + Copy) -> Result<u
 
 /// The start of some input, for a message.
 pub fn excerpt(text: &[u8]) -> String {
-    String::from_utf8_lossy(&text[..text.len().min(60)]).into_owned()
+    lib_common::text::from_bytes(&text[..text.len().min(60)]).into_owned()
 }
 
 /// A count in JSON.

@@ -14,7 +14,7 @@ pub struct Counters(pub(super) Vec<i64>);
 
 fn stale(cause: &str) -> Fault {
     let cure = "the object was compiled again after this run; delete the old .gcda files and run the tests again";
-    Fault { code: "stale-counters", message: format!("{cause}: {cure}") }
+    Fault { code: lib_common::codes::STALE_COUNTERS.name, message: format!("{cause}: {cure}") }
 }
 
 impl Counters {

@@ -26,7 +26,7 @@ pub struct Fault {
 
 impl From<std::io::Error> for Fault {
     fn from(error: std::io::Error) -> Self {
-        Self { code: "unreadable-input", message: format!("cannot read it: {error}") }
+        Self { code: lib_common::codes::UNREADABLE_INPUT.name, message: format!("cannot read it: {error}") }
     }
 }
 

@@ -34,9 +34,12 @@ impl Kind {
 
     pub(super) fn damaged(self, cause: &str) -> Fault {
         match self {
-            Self::Notes => Fault { code: "bad-notes", message: format!("{cause}; compile this object again") },
+            Self::Notes => Fault {
+                code: lib_common::codes::BAD_NOTES.name,
+                message: format!("{cause}; compile this object again"),
+            },
             Self::Counters => Fault {
-                code: "bad-counters",
+                code: lib_common::codes::BAD_COUNTERS.name,
                 message: format!(
                     "{cause}, as when a test is killed or a disk is full; delete it and run the tests again"
                 ),
@@ -77,7 +80,7 @@ fn major_version(version: [u8; 4]) -> Result<u8, Fault> {
         _ => None,
     };
     major.filter(|major| (8..=NEWEST_GCC).contains(major)).ok_or_else(|| Fault {
-        code: "unknown-compiler",
+        code: lib_common::codes::UNKNOWN_COMPILER.name,
         message: format!(
             "its format version `{}`{} is not one of GCC 8 to {NEWEST_GCC} or of clang 11 and later; \
              upgrade rocm-ci-tools, or convert it with that compiler's gcov and merge the report",

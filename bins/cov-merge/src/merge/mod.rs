@@ -8,10 +8,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use indicatif::ProgressBar;
-use lib_common::codes;
-use lib_common::diff;
-use lib_common::records::{ALL_SUITE, CoverageOrigin, Finding};
+use lib_common::records::{ALL_SUITE, CoverageOrigin};
 use lib_common::text::counted;
+use lib_common::{Status, codes, diff};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -92,7 +91,10 @@ pub fn merge(
     let by_source =
         collected.par_iter_mut().with_max_len(1).map(|it| records::of_source(it, reads_sources, &settings, &problems));
     let (files, totals) = records::by_suite(by_source.collect(), suites.union(&saved.suites), &saved.lower_bounds);
-    let merged = Merged { origin: CoverageOrigin { partial: saved.partial, ..origin }, files, totals };
+    let has_negative_counts =
+        saved.facts.has_negative_counts || collected.iter().any(|it| !it.details.negative_counts.is_empty());
+    let origin = CoverageOrigin { partial: saved.partial, has_negative_counts, ..origin };
+    let merged = Merged { origin, files, totals };
     report_negative_counts(&collected, settings.strict_counts && purpose == Purpose::Run, &problems);
     report_missing_sources(&collected, &merged, &settings, &problems);
     let details = collected.into_iter().map(|it| (it.source.id, it.details)).collect();
@@ -127,7 +129,7 @@ fn origin_of_run(saved: &[CoverageOrigin], is_fresh: bool, collector: &Collector
         root: settings.root.to_string_lossy().into_owned(),
         commit: own.or(commits.first().copied()).map(str::to_owned),
         repository_prefix: diff::repository_prefix(&settings.root).or_else(saved_prefix),
-        partial: false,
+        ..CoverageOrigin::default()
     };
     (origin, head.is_none() || own.is_some())
 }
@@ -142,8 +144,8 @@ fn report_negative_counts(collected: &[Collected], is_strict: bool, problems: &P
         "a count here is negative or has wrapped, and was taken as 0{others}; \
          threads lose updates unless the code is built with -fprofile-update=atomic"
     );
-    let finding = if is_strict { Finding::error } else { Finding::warning };
-    problems.add(finding("negative-count", message).in_file(path).at_line(line));
+    let status = if is_strict { Status::BAD_INPUT } else { Status::OK };
+    problems.add(codes::NEGATIVE_COUNT.finding(message).with_status(status).in_file(path).at_line(line));
 }
 
 fn report_missing_sources(collected: &[Collected], merged: &Merged, settings: &Settings, problems: &Problems) {

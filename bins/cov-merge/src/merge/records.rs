@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use lib_common::codes;
 use lib_common::ranges::Ranges;
-use lib_common::records::{ALL_SUITE, Coverage, CoverageTotal, Finding, Totals};
+use lib_common::records::{ALL_SUITE, Coverage, CoverageTotal, Totals};
 
 use crate::collector::Collected;
 use crate::merged::{hit_lines, line_ran};

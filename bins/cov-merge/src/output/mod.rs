@@ -18,11 +18,11 @@ use crate::streams::History;
 pub fn report_problems(stage: &Stage, outcome: &Outcome, history: &History, problems: &Problems) {
     warn_of_unmatched_settings(outcome, problems);
     for finding in problems.take() {
-        let is_same = |other: &Finding| *other == Finding { tool: other.tool.clone(), ..finding.clone() };
+        let is_same = |other: &Finding| (&other.code, other.text()) == (&finding.code, finding.text());
         match finding.severity {
             Severity::Warning if history.findings.iter().any(is_same) => {}
             Severity::Error if !outcome.settings.warn_on_bad_input => stage.fail(Status::BAD_INPUT, finding),
-            _ => stage.report(Finding { severity: Severity::Warning, ..finding }),
+            _ => stage.report(finding.with_status(Status::OK)),
         }
     }
     history.shards.check(stage, outcome.settings.allow_missing_shards);
@@ -78,13 +78,14 @@ pub fn check_not_empty(stage: &Stage, outcome: &Outcome, history: &History) {
     } else {
         "the inputs hold no coverage; build with --coverage and run the tests, or name a report".to_owned()
     };
+    let finding = codes::NO_COVERAGE.finding(cause);
     if history.may_be_empty || lines.found > 0 && outcome.evidence.has_figures {
         // A shard or a change may well have no test, and a report of code that never ran is still a true report.
-        stage.report(Finding::warning("no-coverage", cause));
+        stage.report(finding.with_status(Status::OK));
     } else if stage.status() == Status::OK {
-        stage.report(codes::NO_COVERAGE.finding(cause));
+        stage.report(finding);
     } else {
         // What failed before is the likely cause, and its status says more.
-        stage.report(codes::NO_COVERAGE.finding(cause));
+        stage.fail(stage.status(), finding);
     }
 }

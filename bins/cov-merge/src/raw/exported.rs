@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
+use lib_common::codes;
 use rayon::prelude::*;
 use tempfile::TempDir;
 
 use super::{BuildDirs, Clue, FileKind, Files, Place, Presence, RawKind, Trace};
-use lib_common::codes;
 use crate::collector::Collector;
 use crate::files::{InputFile, SuiteName, search, without_repeats};
 use crate::formats::{self, Exporter, RawData};
@@ -61,7 +61,7 @@ impl RawKind for Exported {
         let build = match place {
             Place::Named if !first.path.is_file() => {
                 let message = "its own tools cannot read it from a pipe; name the file";
-                return self.problems.bad_input(codes::UNREADABLE_INPUT, &first.path, message);
+                return self.problems.in_file(codes::UNREADABLE_INPUT, &first.path, message);
             }
             Place::Named => Build::dir_of(&first.path).map(Path::to_owned),
             Place::Searched(dir, builds) => {

@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indicatif::ProgressBar;
+use lib_common::codes;
+use lib_common::ctest::CmakeCache;
 
 use self::exported::Exported;
 use self::gcov::Gcov;
-use lib_common::codes;
 use crate::collector::Collector;
 use crate::files::{DataDir, InputFile, SuiteName, search};
 use crate::formats::Exporter;
@@ -157,7 +158,7 @@ impl RawInputs {
         let mut by_kind: Vec<Files> = self.kinds.iter().map(|_| Files::default()).collect();
         let (mut others, mut builds) = (Vec::new(), Vec::new());
         for entry in search::files(dir, &self.problems) {
-            if entry.file_name() == Build::CACHE_FILE {
+            if entry.file_name() == CmakeCache::FILE {
                 builds.extend(entry.path().parent().map(Path::to_owned));
             }
             match self.recognise(Clue::Found(entry.path())) {
@@ -209,7 +210,7 @@ impl RawInputs {
         // Beside other inputs, a directory that gave nothing would go unnoticed. It may hold the programs of a profile.
         if self.dirs.programs.is_empty() {
             for dir in self.dirs.without_data.difference(&self.dirs.builds) {
-                self.problems.warn(codes::EMPTY_FOLDER, dir, "it holds no counters, reports or streams");
+                self.problems.in_file(codes::EMPTY_FOLDER, dir, "it holds no counters, reports or streams");
             }
         }
         &self.dirs

@@ -31,7 +31,7 @@ pub fn read(file: &Path, problems: &Problems) -> Result<CoverageConfig> {
     if !unused.is_empty() {
         let unused = Vec::from_iter(unused).join(", ");
         let message = format!("only its selection and counting keys are read; these have no effect here: {unused}");
-        problems.warn(codes::UNUSED_GCOVR_KEY, file, message);
+        problems.in_file(codes::UNUSED_GCOVR_KEY, file, message);
     }
     Ok(keys)
 }

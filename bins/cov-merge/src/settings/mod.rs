@@ -12,7 +12,6 @@ use std::sync::atomic::Ordering;
 use anyhow::Result;
 use lib_common::codes;
 use lib_common::config::{Config, CoverageConfig};
-use lib_common::records::Finding;
 use lib_common::usage_error;
 use regex::bytes::Regex;
 

@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use lib_common::ctest::CmakeCache;
 use lib_common::text;
 
 use crate::paths::{real, shared_tail, working_dir};
-
-const MAX_CMAKE_FILE_BYTES: u64 = 256 << 20;
 
 /// A CMake build directory.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -20,31 +19,26 @@ pub struct Build {
 }
 
 impl Build {
-    pub const CACHE_FILE: &str = "CMakeCache.txt";
     pub const PROJECT_FILE: &str = "CMakeLists.txt";
 
     /// The build directory that is, or holds, `path`.
     pub fn dir_of(path: &Path) -> Option<&Path> {
-        path.ancestors().find(|dir| dir.join(Self::CACHE_FILE).is_file())
+        path.ancestors().find(|dir| dir.join(CmakeCache::FILE).is_file())
     }
 
     fn read(dir: &Path) -> Option<Self> {
-        let cache = text::read_string(&dir.join(Self::CACHE_FILE), MAX_CMAKE_FILE_BYTES).ok()?;
-        let value = |name: &str| {
-            let entry = cache.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
-            Some(entry.split_once('=')?.1)
-        };
-        let recorded_source = PathBuf::from(value("CMAKE_HOME_DIRECTORY")?);
-        let moved = value("CMAKE_CACHEFILE_DIR").and_then(|old| moved_along(&recorded_source, Path::new(old), dir));
+        let cache = CmakeCache::read(dir).ok()?;
+        let recorded_source = PathBuf::from(cache.get("CMAKE_HOME_DIRECTORY")?);
+        let moved = cache.get("CMAKE_CACHEFILE_DIR").and_then(|old| moved_along(&recorded_source, Path::new(old), dir));
         Some(Self {
             source: real(moved.as_deref().unwrap_or(&recorded_source)),
             recorded_source,
-            project: value("CMAKE_PROJECT_NAME").unwrap_or_default().to_owned(),
+            project: cache.get("CMAKE_PROJECT_NAME").unwrap_or_default().to_owned(),
         })
     }
 
     fn is_project_at(&self, dir: &Path) -> bool {
-        let read = |dir: &Path| text::read_string(&dir.join(Build::PROJECT_FILE), MAX_CMAKE_FILE_BYTES).ok();
+        let read = |dir: &Path| text::read(&dir.join(Build::PROJECT_FILE)).ok();
         read(dir).is_some_and(|there| {
             let words: Vec<&str> = there
                 .split(|letter: char| !letter.is_alphanumeric() && !"_-+.".contains(letter))

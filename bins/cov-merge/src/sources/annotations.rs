@@ -4,14 +4,12 @@ use std::path::Path;
 
 use lib_common::ranges::Ranges;
 use lib_common::records::{Coverage, Function};
-use lib_common::text;
+use lib_common::{cpp, text};
 use regex::bytes::Regex;
 
 use super::kernels::{self, Kernel};
 use super::markers::Markers;
 use crate::settings::Counting;
-
-const MAX_SOURCE_BYTES: u64 = 256 << 20;
 
 /// Only names that compilers are known to make: a project's own functions may well start with `__`.
 pub fn is_internal_function(name: &[u8]) -> bool {
@@ -49,7 +47,7 @@ pub struct Annotations {
 impl Annotations {
     pub fn read(path: &Path, counting: &Counting) -> Self {
         // A name from an input could be a pipe, and opening that would never end.
-        let Some(text) = path.is_file().then(|| text::read_bytes(path, MAX_SOURCE_BYTES).ok()).flatten() else {
+        let Some(text) = path.is_file().then(|| text::read_bytes(path, text::MAX_FILE_BYTES).ok()).flatten() else {
             return Self { is_missing: true, ..Self::default() };
         };
         let text = with_newlines(text);
@@ -127,8 +125,7 @@ fn last_line(function: &Function, all: &[Function]) -> u32 {
 
 fn is_named_in(patterns: &[Regex], name: &str) -> bool {
     let matches = |name: &str| patterns.iter().any(|pattern| pattern.is_match(name.as_bytes()));
-    let demangled = || cpp_demangle::Symbol::new(name).ok()?.demangle().ok();
-    !patterns.is_empty() && (matches(name) || name.starts_with("_Z") && demangled().is_some_and(|name| matches(&name)))
+    !patterns.is_empty() && (matches(name) || matches(&cpp::demangle(name)))
 }
 
 /// A line without its blanks and the comments that start and end on it.

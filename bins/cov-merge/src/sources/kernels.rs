@@ -3,9 +3,13 @@
 //! The host pass of hipcc or nvcc compiles a stub in place of such a body. The stub has counters on
 //! the function's first and last lines, which say nothing about the code between them.
 
+use lib_common::cpp::{self, Token};
 use lib_common::ranges::Ranges;
 use lib_common::records::Coverage;
-use memchr::memmem;
+use lib_common::text;
+
+/// Guesses may overlap, so their length is what keeps the search linear.
+const MAX_GUESS_TOKENS: usize = 1 << 14;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kernel {
@@ -16,23 +20,28 @@ pub struct Kernel {
     close: u32,
     /// Its first and last lines also hold the host code that it is passed to.
     is_lambda: bool,
+    /// Only the name of a macro suggests a kernel, so no counter of it is dropped unless it is named as a stub.
+    is_guess: bool,
 }
 
 /// The lines of the kernels that `record` has nothing of but a stub.
 pub fn unmeasured(kernels: &[Kernel], record: &Coverage, is_gpu_language: bool) -> Ranges {
-    let has_device_counts = kernels.iter().any(|kernel| has_line_in(record, kernel.open + 1, kernel.close - 1));
-    let is_stub = |kernel: &&Kernel| {
-        if kernel.close > kernel.open + 1 {
-            return !has_line_in(record, kernel.open + 1, kernel.close - 1);
-        }
-        // With no line between the braces, a stub looks like a kernel that a CPU build really runs.
+    let has_counts_within = |kernel: &Kernel| has_line_in(record, kernel.open + 1, kernel.close - 1);
+    let has_device_counts = kernels.iter().any(|kernel| !kernel.is_guess && has_counts_within(kernel));
+    let mut spans = Vec::new();
+    for kernel in kernels.iter().filter(|kernel| !has_counts_within(kernel)) {
         let mut own = record.functions.iter().filter(|function| (kernel.first..=kernel.close).contains(&function.line));
-        is_gpu_language && !has_device_counts
-            || !has_line_in(record, kernel.first, kernel.close)
-            || own.any(|function| function.name.contains("__device_stub__"))
-    };
-    let span = |it: &Kernel| if it.is_lambda { (it.open + 1, it.close - 1) } else { (it.first, it.close) };
-    Ranges::from_spans(kernels.iter().filter(is_stub).map(span))
+        let is_surely_stub = !has_line_in(record, kernel.first, kernel.close)
+            || own.any(|function| function.name.contains("__device_stub__"));
+        // With no line between the braces, a stub looks like a kernel that a CPU build really runs.
+        let is_likely_stub = kernel.close > kernel.open + 1 || is_gpu_language && !has_device_counts;
+        if !kernel.is_lambda && (is_surely_stub || is_likely_stub && !kernel.is_guess) {
+            spans.push((kernel.first, kernel.close));
+        } else {
+            spans.push((kernel.open + 1, kernel.close - 1));
+        }
+    }
+    Ranges::from_spans(spans)
 }
 
 /// One stream may have only a kernel's stub while another input has its real counts.
@@ -47,21 +56,36 @@ fn has_line_in(record: &Coverage, first: u32, last: u32) -> bool {
 }
 
 pub fn find(text: &[u8]) -> Vec<Kernel> {
-    if memmem::find(text, b"__global__").is_none() && memmem::find(text, b"__device__").is_none() {
+    if !cpp::may_mark_gpu_code(text) {
         return Vec::new();
     }
-    let tokens: Vec<(&[u8], u32)> = Tokens { text, line: 1, at_line_start: true }.collect();
+    let text = text::from_bytes(text);
+    let mut tokens = cpp::tokens(&text);
+    tokens.retain(|token| !token.is_directive());
     let (mut kernels, mut index, mut is_host) = (Vec::new(), 0, false);
-    while let Some(&(token, first)) = tokens.get(index) {
+    while let Some(token) = tokens.get(index) {
         index += 1;
-        match token {
-            b";" | b"{" | b"}" => is_host = false,
-            b"__host__" => is_host = true,
-            b"__global__" | b"__device__" if !is_host => {
-                let is_lambda = matches!(tokens[..index - 1], [.., (before, _), (b"]", _)] if before != b"]");
+        let first = token.line;
+        match token.text {
+            ";" | "{" | "}" => is_host = false,
+            "__host__" => is_host = true,
+            _ if is_host => {}
+            "__global__" | "__device__" => {
+                let is_lambda = matches!(tokens[..index - 1], [.., a, b] if a.text != "]" && b.text == "]");
                 let (read, body) = body(&tokens[index..], is_lambda);
                 index += read;
-                kernels.extend(body.map(|(open, close)| Kernel { first, open, close, is_lambda }));
+                kernels.extend(body.map(|(open, close)| Kernel { first, open, close, is_lambda, is_guess: false }));
+            }
+            // A macro that is followed by a word is a specifier. Its function may be the host's, with kernels within.
+            _ if token.marks_gpu_code() && tokens.get(index).is_some_and(Token::is_word) => {
+                let (_, body) = body(&tokens[index..tokens.len().min(index + MAX_GUESS_TOKENS)], false);
+                kernels.extend(body.map(|(open, close)| Kernel {
+                    first,
+                    open,
+                    close,
+                    is_lambda: false,
+                    is_guess: true,
+                }));
             }
             _ => {}
         }
@@ -70,24 +94,24 @@ pub fn find(text: &[u8]) -> Vec<Kernel> {
 }
 
 /// How many tokens belong to a declaration, and the lines of its braces if it defines a function for the GPU alone.
-fn body(tokens: &[(&[u8], u32)], is_lambda: bool) -> (usize, Option<(u32, u32)>) {
+fn body(tokens: &[Token], is_lambda: bool) -> (usize, Option<(u32, u32)>) {
     let (mut parentheses, mut braces, mut open) = (0_usize, 0_usize, None);
-    let (mut has_parameters, mut in_initialisers, mut previous) = (is_lambda, false, &b""[..]);
-    for (index, &(token, line)) in tokens.iter().enumerate() {
+    let (mut has_parameters, mut in_initialisers, mut previous) = (is_lambda, false, "");
+    for (index, &Token { text: token, line }) in tokens.iter().enumerate() {
         let at_top = parentheses == 0 && braces == 0;
         match token {
-            b"__host__" | b";" | b")" | b"}" if at_top => return (index, None),
-            b"(" if braces == 0 => parentheses += 1,
-            b")" if braces == 0 => (parentheses, has_parameters) = (parentheses - 1, true),
-            b":" if at_top && has_parameters => in_initialisers = true,
-            b"{" => {
-                let is_value = previous == b"=" || in_initialisers && !matches!(previous, b")" | b"}" | b".");
+            "__host__" | ";" | ")" | "}" if at_top => return (index, None),
+            "(" if braces == 0 => parentheses += 1,
+            ")" if braces == 0 => (parentheses, has_parameters) = (parentheses - 1, true),
+            ":" if at_top && has_parameters => in_initialisers = true,
+            "{" => {
+                let is_value = previous == "=" || in_initialisers && !matches!(previous, ")" | "}" | "...");
                 if at_top && has_parameters && !is_value {
                     open = Some(line);
                 }
                 braces += 1;
             }
-            b"}" => {
+            "}" => {
                 braces = braces.saturating_sub(1);
                 if let Some(open) = open.filter(|_| braces == 0) {
                     return (index, Some((open, line)));
@@ -98,66 +122,6 @@ fn body(tokens: &[(&[u8], u32)], is_lambda: bool) -> (usize, Option<(u32, u32)>)
         previous = token;
     }
     (tokens.len(), None)
-}
-
-/// Words and signs with their lines, without comments, literals and preprocessor lines.
-struct Tokens<'a> {
-    text: &'a [u8],
-    line: u32,
-    at_line_start: bool,
-}
-
-/// The length up to and with the first `end` that no backslash escapes. The end of the line ends it too.
-fn until_unescaped(text: &[u8], end: u8) -> usize {
-    let mut index = 1;
-    while let Some(&byte) = text.get(index) {
-        match byte {
-            b'\\' => index += if text[index..].starts_with(b"\\\r\n") { 3 } else { 2 },
-            b'\n' => return index,
-            _ if byte == end => return index + 1,
-            _ => index += 1,
-        }
-    }
-    text.len()
-}
-
-fn raw_string_length(text: &[u8]) -> Option<usize> {
-    let open = text.iter().take(18).position(|byte| *byte == b'(')?;
-    let end = [b")", &text[1..open], b"\""].concat();
-    Some(memmem::find(text, &end).map_or(text.len(), |at| at + end.len()))
-}
-
-impl<'a> Iterator for Tokens<'a> {
-    type Item = (&'a [u8], u32);
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
-        loop {
-            let text = self.text;
-            let (length, is_token) = match text {
-                [] => return None,
-                [b'/', b'/', ..] => (until_unescaped(text, b'\n'), false),
-                [b'#', ..] if self.at_line_start => (until_unescaped(text, b'\n'), false),
-                [b'/', b'*', rest @ ..] => (memmem::find(rest, b"*/").map_or(text.len(), |end| end + 4), false),
-                [quote @ (b'"' | b'\''), ..] => (until_unescaped(text, *quote), false),
-                [b':', b':', ..] => (2, true),
-                [b'0'..=b'9', ..] => (text.iter().take_while(|byte| is_word(byte) || **byte == b'\'').count(), true),
-                [first, ..] if is_word(first) => {
-                    let (word, rest) = text.split_at(text.iter().take_while(|byte| is_word(byte)).count());
-                    let is_raw = rest.starts_with(b"\"") && matches!(word, b"R" | b"LR" | b"uR" | b"UR" | b"u8R");
-                    (word.len() + is_raw.then(|| raw_string_length(rest)).flatten().unwrap_or(0), true)
-                }
-                [first, ..] => (1, !first.is_ascii_whitespace()),
-            };
-            let (piece, line) = (&text[..length], self.line);
-            self.text = &text[length..];
-            self.line += memchr::memchr_iter(b'\n', piece).count() as u32;
-            self.at_line_start = piece == b"\n" || self.at_line_start && !is_token;
-            if is_token {
-                return Some((piece, line));
-            }
-        }
-    }
 }
 
 #[cfg(test)]
@@ -202,6 +166,22 @@ mod tests {
         };
         assert_eq!(with(&[(1, 3), (2, 3), (4, 3)]).to_string(), "1-4");
         assert!(with(&[(1, 0), (3, 0)]).is_empty());
+    }
+
+    #[test]
+    fn a_macro_may_mark_a_kernel_but_never_hides_a_counter() {
+        let source =
+            "MY_KERNEL void k(int* p)\n{\n  *p = 1;\n}\nHIP_API int host() { return 1; }\nHIP_TEST(a, b) {\n\n}";
+        let with = |lines: &[(u32, u64)], function: &str| {
+            let functions =
+                vec![lib_common::records::Function { name: function.to_owned(), line: 1, ..Default::default() }];
+            let record = Coverage { lines: [lines, &[(5, 0)]].concat(), functions, ..Coverage::default() };
+            unmeasured(&find(source.as_bytes()), &record, true).to_string()
+        };
+        assert_eq!(with(&[], "k"), "1-4");
+        assert_eq!(with(&[(1, 2), (4, 2)], "_Z16__device_stub__kPi"), "1-4");
+        assert_eq!(with(&[(1, 2), (4, 2)], "_Z1kPi"), "3");
+        assert_eq!(with(&[(1, 0), (3, 0)], "_Z1kPi"), "");
     }
 
     #[test]

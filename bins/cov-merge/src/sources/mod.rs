@@ -198,6 +198,6 @@ fn is_absolute(path: &Path) -> bool {
 
 /// A backslash is part of a name, unless the compiler ran on Windows.
 fn compiler_path(bytes: &[u8]) -> PathBuf {
-    let text = String::from_utf8_lossy(bytes);
+    let text = lib_common::text::from_bytes(bytes);
     if has_drive(&text) || text.starts_with("..\\") { portable(&text) } else { OsStr::from_bytes(bytes).into() }
 }

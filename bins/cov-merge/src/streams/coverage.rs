@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use lib_common::records::{ALL_SUITE, Coverage, CoverageOrigin};
+use lib_common::stream::Facts;
 
 use crate::collector::Bucket;
 use crate::files::SuiteName;
@@ -28,6 +29,7 @@ pub struct SavedCoverage {
     pub lower_bounds: BTreeSet<String>,
     /// Some run left tests out on purpose.
     pub partial: bool,
+    pub facts: Facts,
 }
 
 impl SavedCoverage {

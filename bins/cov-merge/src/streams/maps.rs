@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use lib_common::ranges::Ranges;
+use anyhow::Result;
 use lib_common::records::{FamilyCoverage, Record, TestIndex, TestMap};
 use lib_common::stream::Entry;
+use lib_common::test_maps;
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
@@ -27,28 +27,11 @@ impl SavedMaps {
             self.lists.push(index.tests);
         }
         if let Some(map) = entry.get::<TestMap>()? {
-            self.tests.push((root.to_owned(), self.list_of(&map)?, map));
+            let list = self.list_by_id.get(&map.index).copied();
+            test_maps::check(&map, list.map(|list| &self.lists[list][..]))?;
+            self.tests.extend(list.map(|list| (root.to_owned(), list, map)));
         }
         self.families.extend(entry.get()?.map(|family| (root.to_owned(), family)));
         Ok(())
-    }
-
-    fn list_of(&self, map: &TestMap) -> Result<usize> {
-        let path = &map.path;
-        let list = *self.list_by_id.get(&map.index).with_context(|| {
-            format!("no `test-index` comes before the `test-map` of {path}; keep or drop both kinds of record")
-        })?;
-        let tests = self.lists[list].len();
-        let mut highest = map.groups.iter().filter_map(|group| group.tests.spans().last());
-        ensure!(
-            highest.all(|(_, last)| (*last as usize) < tests),
-            "the `test-map` of {path} numbers more tests than the {tests} of its `test-index`; write the stream again"
-        );
-        let lines = Ranges::from_spans(map.groups.iter().flat_map(|group| group.lines.spans()).copied());
-        ensure!(
-            lines.len() == map.groups.iter().map(|group| group.lines.len()).sum::<u64>(),
-            "the `test-map` of {path} has a line in two groups; write the stream again"
-        );
-        Ok(list)
     }
 }

@@ -145,6 +145,7 @@ impl Reader<'_> {
 
     fn take(&mut self, entry: &Entry, at: &mut Position) -> Result<Flow> {
         let Streams { coverage, maps, history, hints, .. } = &mut self.streams;
+        coverage.facts.take(entry)?;
         match entry.kind() {
             Coverage::TYPE => {
                 let record: Coverage = entry.parse()?;
@@ -221,7 +222,7 @@ impl Reader<'_> {
                 Some(run) if data.scratch && missing == path => (run, SCRATCH_IS_GONE),
                 _ => (missing, DIR_IS_GONE),
             };
-            self.problems.bad_input(codes::MISSING_INPUT, place, message);
+            self.problems.in_file(codes::MISSING_INPUT, place, message);
             return Flow::Pass;
         }
         self.seen_dirs.insert(key);

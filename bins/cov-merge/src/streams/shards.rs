@@ -1,7 +1,7 @@
 //! A merge of shards needs every one of them once, whereas a node's own merge has only its own.
 
 use lib_common::records::{Finding, Run, Severity};
-use lib_common::{Stage, Status, shards};
+use lib_common::{Stage, codes, shards};
 
 /// The runs in the streams that were shards.
 #[derive(Default)]
@@ -37,15 +37,14 @@ impl Shards {
         let runs = Vec::from_iter(&self.runs);
         let allows_missing = allows_missing || !self.were_saved && shards::is_one_part(&runs);
         for mut finding in shards::check(&runs) {
-            match finding.severity {
-                Severity::Error if allows_missing && finding.code == shards::MISSING => {}
-                Severity::Error if finding.code == shards::MISSING => {
-                    finding.message += ", or pass --allow-missing-shards if a later merge adds the rest";
-                    stage.fail(Status::BAD_INPUT, finding);
+            if finding.is(codes::MISSING_SHARD) {
+                if allows_missing {
+                    continue;
                 }
-                Severity::Error => stage.fail(Status::BAD_INPUT, finding),
-                Severity::Warning if self.checked_before.contains(&finding) => {}
-                Severity::Warning => stage.report(finding),
+                finding.message += ", or pass --allow-missing-shards if a later merge adds the rest";
+            }
+            if finding.severity == Severity::Error || !self.checked_before.contains(&finding) {
+                stage.report(finding);
             }
         }
     }

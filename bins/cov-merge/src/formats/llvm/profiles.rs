@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use lib_common::codes;
-use lib_common::records::Finding;
 use lib_common::text;
 use memchr::memmem;
 

@@ -1,12 +1,13 @@
 //! Finds the programs and libraries that hold a coverage mapping.
 
 use std::fs::File;
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use goblin::container::Ctx;
-use goblin::elf::{Elf, SectionHeader};
+use object::elf::{FileHeader32, FileHeader64};
+use object::read::elf::{FileHeader, SectionHeader};
+use object::{Endianness, ReadCache};
 use rustc_hash::FxHashSet;
 use walkdir::{DirEntry, WalkDir};
 use xxhash_rust::xxh3::xxh3_128;
@@ -54,22 +55,16 @@ fn may_be_program(entry: &DirEntry) -> bool {
 impl Program {
     /// Reads only the sections that it needs, since GPU libraries run to gigabytes.
     fn read(path: &Path) -> Option<Self> {
-        let file = File::open(path).ok()?;
-        let size = file.metadata().ok()?.len();
-        let read = |offset: u64, length: u64| {
-            let mut bytes = vec![0; usize::try_from(length).ok().filter(|_| offset.saturating_add(length) <= size)?];
-            file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
-        };
-        let header = Elf::parse_header(&read(0, 64)?).ok()?;
-        let layout = Ctx::new(header.container().ok()?, header.endianness().ok()?);
-        let table = read(header.e_shoff, u64::from(header.e_shnum) * u64::from(header.e_shentsize))?;
-        let sections = SectionHeader::parse_from(&table, 0, header.e_shnum.into(), layout).ok()?;
-        let contents = |section: &SectionHeader| read(section.sh_offset, section.sh_size);
-        let titles = contents(sections.get(usize::from(header.e_shstrndx))?)?;
-        let section = |title: &str| {
-            let title_of = |section: &SectionHeader| titles.get(section.sh_name..)?.split(|byte| *byte == 0).next();
-            contents(sections.iter().find(|section| title_of(section) == Some(title.as_bytes()))?)
-        };
+        let cache = &ReadCache::new(File::open(path).ok()?);
+        Self::parse::<FileHeader64<_>>(path, cache).or_else(|| Self::parse::<FileHeader32<_>>(path, cache))
+    }
+
+    fn parse<Header: FileHeader<Endian = Endianness>>(path: &Path, cache: &ReadCache<File>) -> Option<Self> {
+        let header = Header::parse(cache).ok()?;
+        let endian = header.endian().ok()?;
+        let sections = header.sections(endian, cache).ok()?;
+        let section =
+            |name: &str| Some(sections.section_by_name(endian, name.as_bytes())?.1.data(endian, cache).ok()?.to_vec());
         let mapping = section("__llvm_covmap")?;
         let names = section("__llvm_prf_names")?;
         let note = section(".note.gnu.build-id");

@@ -8,15 +8,15 @@ use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
+use lib_common::ctest::CmakeCache;
 use lib_common::gpus::{RocmInstall, Sysroot};
 use lib_common::{process, text};
 
-use crate::formats::{check_size, text_of};
+use crate::formats::check_size;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 const PROFDATA: &str = "llvm-profdata";
-const MAX_CACHE_BYTES: u64 = 64 << 20;
-const COMPILER_KEYS: [&str; 3] = ["CMAKE_HIP_COMPILER:", "CMAKE_CXX_COMPILER:", "CMAKE_C_COMPILER:"];
+const COMPILER_KEYS: [&str; 3] = ["CMAKE_CXX_COMPILER", "CMAKE_C_COMPILER", "CMAKE_HIP_COMPILER"];
 /// How the tools say that another release wrote a profile or a program.
 const OTHER_RELEASE: [&str; 3] = ["format version", "version mismatch", "unsupported version"];
 
@@ -89,9 +89,8 @@ impl Tools {
 fn usual_folders(build_dirs: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut folders = RocmInstall::find(&Sysroot::default())?.map(|rocm| rocm.llvm_bin_dirs).unwrap_or_default();
     for build in build_dirs {
-        let cache = text::read_string(&build.join("CMakeCache.txt"), MAX_CACHE_BYTES).unwrap_or_default();
-        let entries = cache.lines().filter(|entry| COMPILER_KEYS.iter().any(|key| entry.starts_with(key)));
-        let compilers = entries.filter_map(|entry| process::which(entry.split_once('=')?.1));
+        let cache = CmakeCache::read(build).unwrap_or_default();
+        let compilers = COMPILER_KEYS.iter().filter_map(|key| process::which(cache.get(key)?));
         folders.extend(compilers.filter_map(|compiler| Some(compiler.canonicalize().ok()?.parent()?.to_owned())));
     }
     folders.extend(env::var_os("PATH").iter().flat_map(env::split_paths));
@@ -150,7 +149,7 @@ impl Pair {
         check_size(json.len() as u64)?;
         let mismatch = said.lines().find(|line| line.contains("mismatched data"));
         let mismatch = mismatch.map(|line| line.trim_start_matches("warning: ").to_owned());
-        Ok(Some(Exported { json: text_of(json), refused, mismatch }))
+        Ok(Some(Exported { json: text::from_vec(json), refused, mismatch }))
     }
 }
 
@@ -160,7 +159,7 @@ fn run(program: &Path, arguments: Vec<OsString>) -> Result<Option<(Vec<u8>, Stri
     // Otherwise llvm-cov may ask a server for the programs of unknown build IDs.
     let command = duct::cmd(program, arguments).env_remove("DEBUGINFOD_URLS");
     let Output { status, stdout, stderr } = process::capture(&name, &command, TIME_LIMIT)?;
-    let said = text_of(stderr);
+    let said = text::from_vec(stderr);
     if OTHER_RELEASE.iter().any(|sign| said.to_lowercase().contains(sign)) {
         return Ok(None);
     }

@@ -3,8 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::pairing::Object;
 use lib_common::codes;
+use lib_common::records::Finding;
+
+use super::pairing::Object;
 use crate::collector::{Bucket, Collector};
 use crate::files::InputFile;
 use crate::gcov::{Counters, Counts, Fault, Notes, Scope, Wanted};
@@ -22,7 +24,7 @@ pub struct LoadedNotes {
 }
 
 pub fn report(collector: &Collector, file: &InputFile, fault: Fault) {
-    collector.problems.bad_input(fault.code, &file.path, fault.message);
+    collector.problems.add(Finding::error(fault.code, fault.message).in_file(paths::shown(&file.path)));
 }
 
 impl LoadedNotes {
@@ -53,7 +55,7 @@ impl LoadedNotes {
             && collector.settings.root.join(Build::PROJECT_FILE).is_file();
         if is_gone {
             let message = format!("its source {} is gone and it never ran, so it is left out; delete it", source.path);
-            collector.problems.warn(codes::LEFTOVER_OBJECT, &object.gcno.path, message);
+            collector.problems.in_file(codes::LEFTOVER_OBJECT, &object.gcno.path, message);
         }
         is_gone
     }

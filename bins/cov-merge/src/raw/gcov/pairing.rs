@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use lib_common::{Status, codes};
 use rustc_hash::FxHashMap;
 
-use lib_common::codes;
 use crate::files::{InputFile, SuiteName, search, without_repeats};
 use crate::gcov::{self, Kind};
 use crate::paths;
@@ -205,7 +205,7 @@ impl Pairing {
                 first.display(),
                 second.display()
             );
-            self.problems.warn(codes::AMBIGUOUS_COUNTERS, &gcda.path, message);
+            self.problems.in_file(codes::AMBIGUOUS_COUNTERS, &gcda.path, message);
         }
         if let Some(index) = stamped.first() {
             return Some(*index);
@@ -235,10 +235,11 @@ impl Pairing {
         if self.originals.get(gcda).is_none_or(is_in_build) {
             let message = "these counters have no notes (.gcno) of the same name and stamp; \
                            name the build folder too, or delete them if their object is gone";
-            self.problems.bad_input(codes::ORPHAN_COUNTERS, gcda, message);
+            self.problems.in_file(codes::ORPHAN_COUNTERS, gcda, message);
         } else {
             let message = "a test ran a program from outside the build, whose notes (.gcno) are gone";
-            self.problems.warn(codes::ORPHAN_COUNTERS, gcda, message);
+            self.problems
+                .add(codes::ORPHAN_COUNTERS.finding(message).with_status(Status::OK).in_file(paths::shown(gcda)));
         }
     }
 }
