@@ -71,7 +71,9 @@ pub fn merge(
             collector.add(&source, &bucket, |sum, _| sum.merge(coverage));
         }
     }
-    progress.inc_length(reports.len() as u64);
+    if !reports.is_empty() {
+        progress.inc_length(reports.len() as u64);
+    }
     let raw = raw.read(&collector, progress);
     reports.par_iter().with_max_len(1).for_each(|(file, suite)| {
         collector.add_report(&file.path, suite, read_report(file, &settings));

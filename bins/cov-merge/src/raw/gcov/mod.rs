@@ -104,7 +104,7 @@ impl RawKind for Gcov {
         let presence = if !cache.is_empty() || objects.iter().any(|object| object.has_gcda()) {
             Presence::Counters
         } else if objects.is_empty() {
-            Presence::Nothing
+            return Presence::Nothing;
         } else {
             Presence::OnlyNotes
         };
