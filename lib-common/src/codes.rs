@@ -192,6 +192,21 @@ table! {
             "Every test is filtered out, disabled or excluded. Check the filters.";
         UNKNOWN_TEST = "unknown-test", BadInput:
             "A `test` record names no test of the build tree. List the tests again.";
+        UNLISTED_TEST = "unlisted-test", BadInput:
+            "ctest has a test that the listing lacks, so the run is incomplete. Make test discovery give the same \
+             tests each time.";
+        UNLAUNCHED_TEST = "unlaunched-test", BadInput:
+            "ctest gave a verdict for a test that gpu-run did not launch, so it had no GPU lease, log or coverage. \
+             Define the test with `add_test` or `discover_tests`.";
+        LISTING_OF_OTHER_BUILD = "listing-of-other-build", BadInput, can_warn:
+            "The `test` records are from another build tree, so tests of this one may be left out. List the tree \
+             that is run.";
+        NO_GPU_SELECTED = "no-gpu-selected", BadInput:
+            "A filter removed every `gpu` record of the node. Change the filter, or pass `--gpus none`.";
+        RESULTS_IGNORED = "results-ignored", Warning:
+            "The stream holds results, which do not select tests. Pipe in `test` records, or pass `--rerun-failed`.";
+        INHERITED_SHARDING = "inherited-sharding", BadInput, can_warn:
+            "A variable such as `GTEST_TOTAL_SHARDS` makes each test program skip some of its cases. Unset it.";
         LEASE_TIMEOUT = "lease-timeout", BadInput:
             "The GPUs did not become free in time. `gpu-run --status` shows who holds them.";
         NO_HEALTHY_GPU = "no-healthy-gpu", BadInput:
@@ -261,6 +276,8 @@ table! {
         MISSING_SHARD = "missing-shard", BadInput:
             "A shard is missing, or the shards were split differently. Name every shard's stream, or pass \
              `--allow-missing-shards`.";
+        STALE_SHARD = "stale-shard", BadInput:
+            "The shards are of different commits. Delete the old streams, and run those shards again.";
         REPEATED_SHARD = "repeated-shard", BadInput: "A shard is there more than once. Name one stream of each.";
         ROOT_TOO_NARROW = "root-too-narrow", BadInput:
             "The first test fixed the root, and a later build has sources outside it. Pass `--root`.";

@@ -13,6 +13,9 @@ pub struct Run {
     pub build_dir: String,
     /// The build's CMake source folder.
     pub source_dir: Option<String>,
+    /// The commit that was checked out there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     /// Seconds since 1970.
     pub started: Option<f64>,
     /// The most specific family of its GPUs; null on the CPU.
