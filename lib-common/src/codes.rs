@@ -70,10 +70,12 @@ table! {
         BAD_RECORD = "bad-record", BadInput:
             "A line is not a record, or a known field has the wrong type. The other lines are still read. Check any \
              filter in the pipe; `jq` needs `-c`.";
-        UNREAD_STREAM = "unread-stream", Warning:
-            "A stream was piped in, but operands were given without `-`. Add the `-`.";
+        UNREAD_STREAM = "unread-stream", Usage, can_warn:
+            "A stream was piped in, but operands were given without `-`. Add the `-`, or `</dev/null` to ignore it.";
         FATAL = "fatal", BadInput:
             "The tool could not go on, though it still passes on its stdin. Fix what the message names.";
+        UNFINISHED = "unfinished", BadInput:
+            "The report is a placeholder: its run is still going, or was stopped. Wait, or run it again.";
         USAGE = "usage", Usage: "The flags contradict each other or the input. See `--help`.";
     }
     "GPU discovery, in rocm-detect and gpu-run" {

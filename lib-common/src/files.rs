@@ -1,14 +1,25 @@
 //! Opening inputs with errors that name them, and writing outputs whole or not at all.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::threads::lock;
+
 /// The kernel's own limit on a chain of symbolic links.
 pub(crate) const MAX_LINKS: usize = 40;
+
+const TEMPORARY_PREFIX: &str = ".rocm-ci-";
+const TEMPORARY_RANDOM_BYTES: usize = 6;
+
+/// This process's temporary files, and the directories that it has cleared of other processes' ones.
+static TEMPORARIES: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+static SWEPT: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 pub fn open(path: &Path) -> Result<File> {
     let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
@@ -58,15 +69,55 @@ fn folder_of(path: &Path) -> &Path {
 fn replace(target: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let folder = folder_of(target);
     fs::create_dir_all(folder)?;
+    if lock(&SWEPT).insert(folder.to_owned()) {
+        remove_abandoned(folder);
+    }
+    let mut builder = tempfile::Builder::new();
     // The umask applies, as for any new file; tempfile's own 0600 would lock out later CI steps.
-    let temporary =
-        tempfile::Builder::new().prefix(".rocm-ci-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    builder.prefix(TEMPORARY_PREFIX).rand_bytes(TEMPORARY_RANDOM_BYTES).permissions(Permissions::from_mode(0o666));
+    let mut temporaries = lock(&TEMPORARIES);
+    let temporary = builder.tempfile_in(folder)?;
+    temporaries.insert(temporary.path().to_owned());
+    drop(temporaries);
+    // Some network file systems have no locks.
+    let _ = temporary.as_file().lock();
     if let Ok(old) = fs::metadata(target) {
         temporary.as_file().set_permissions(old.permissions())?;
     }
     fill_buffered(temporary.as_file(), fill)?;
+    let mut temporaries = lock(&TEMPORARIES);
+    temporaries.remove(temporary.path());
     temporary.persist(target)?;
     Ok(())
+}
+
+/// Removes what a killed writer left. A live one locks its file before it writes a byte.
+fn remove_abandoned(dir: &Path) {
+    for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let random = name.as_encoded_bytes().strip_prefix(TEMPORARY_PREFIX.as_bytes()).unwrap_or_default();
+        if random.len() == TEMPORARY_RANDOM_BYTES
+            && random.iter().all(u8::is_ascii_alphanumeric)
+            && entry.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0)
+            && File::open(entry.path()).is_ok_and(|file| file.try_lock_shared().is_ok())
+        {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// For a process that is about to die: removes its temporary files, and blocks every later replacement for good.
+pub fn abandon_writes() {
+    let temporaries = lock(&TEMPORARIES);
+    for path in temporaries.iter() {
+        let _ = fs::remove_file(path);
+    }
+    std::mem::forget(temporaries);
+}
+
+/// Whether writing to `path` would replace a file that exists.
+pub fn would_replace(path: &Path) -> bool {
+    replaceable_target(path).is_ok_and(|target| target.is_some_and(|target| target.exists()))
 }
 
 fn write_through(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {

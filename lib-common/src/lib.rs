@@ -14,6 +14,7 @@ mod overrides;
 pub mod process;
 pub mod ranges;
 pub mod records;
+pub mod secrets;
 pub mod shards;
 mod stage;
 mod status;

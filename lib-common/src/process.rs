@@ -54,3 +54,10 @@ pub fn capture(name: &str, command: &duct::Expression, limit: Duration) -> Resul
     }
     handle.into_output().with_context(|| format!("cannot read the output of {name}"))
 }
+
+/// Whether this process was started with the signal ignored, as `nohup` leaves SIGHUP.
+pub fn ignores_signal(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+}

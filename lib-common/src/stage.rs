@@ -15,7 +15,7 @@ use crate::overrides::Overrides;
 use crate::records::{Begin, End, FORMAT, Finding, Record, Role, Severity, WithRole};
 use crate::stream::{self, Entry, Fault, StreamReader};
 use crate::threads::lock;
-use crate::{Status, terminal};
+use crate::{Status, secrets, terminal};
 
 /// A file that is no stream would otherwise give one finding per line.
 const BAD_LINES_NAMED: usize = 3;
@@ -131,7 +131,7 @@ impl Stage {
 
     /// Puts a finding on stderr and in the stream, and raises the exit status to the finding's, if it has one.
     pub fn report(&self, finding: Finding) {
-        let finding = self.rated(finding);
+        let finding = self.rated(Finding { message: secrets::masked(&finding.message), ..finding });
         self.raise(finding.status.unwrap_or_default());
         self.show(&finding);
         self.emit(&finding);
@@ -279,7 +279,7 @@ impl Stage {
 
     /// One write per message, because five tools share this stderr.
     fn write_stderr(&self, text: &str) {
-        let line = format!("{}: {text}\n", self.tool);
+        let line = format!("{}: {}\n", self.tool, secrets::masked_name(text));
         let _ = self.bars.suspend(|| io::stderr().write_all(line.as_bytes()));
     }
 }

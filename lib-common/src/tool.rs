@@ -11,12 +11,14 @@ use crate::config::Config;
 use crate::overrides::Overrides;
 use crate::records::{self, Role};
 use crate::status::UsageError;
-use crate::stream::waiting::is_waiting_on_stdin;
+use crate::stream::unread;
 use crate::{Stage, Status};
 
 /// A tool's parsed command line, and the work that it asks for.
 pub trait Tool: clap::Parser {
     const ROLE: Option<Role> = None;
+    /// Whether it still runs after a bad config, then with the default one, or with a stream left on stdin.
+    const REPORTS_EVERY_FAILURE: bool = false;
 
     fn common(&self) -> &CommonArgs;
 
@@ -52,28 +54,47 @@ pub fn run_tool<T: Tool>() -> ExitCode {
     }
 
     let leaves_stdin = tool.can_read_stdin() && !reads_stdin;
-    let mut stage = Stage::new(command.get_name(), T::ROLE, &common, tool.writes_stream());
-    let outcome = Config::load(common.config.as_deref()).and_then(|config| {
+    let watched = unread::watch();
+    if watched == Some(false) {
+        return ExitCode::SUCCESS;
+    }
+    let mut stage =
+        Stage::new(command.get_name(), T::ROLE.filter(|_| watched.is_none()), &common, tool.writes_stream());
+    let loaded = Config::load(common.config.as_deref()).and_then(|config| {
         stage.overrides = Overrides::resolve(&common, &config)?;
-        tool.run(&stage, config)
+        Ok(config)
     });
-    if let Err(error) = outcome {
-        let message = format!("{error:#}");
-        if error.is::<UsageError>() {
-            stage.report(codes::USAGE.finding(message));
-        } else {
-            stage.report(codes::FATAL.finding(message));
-            if reads_stdin {
-                stage.pass_on_unread_stdin();
-            }
+    let config = loaded.map_err(|error| report_failure(&stage, &error));
+    let report_lost_stream = || {
+        let message = "the stream on stdin is not read, so its results and failures are lost; add the operand `-`";
+        stage.report(codes::UNREAD_STREAM.finding(message));
+    };
+    let is_lost = watched.is_some() || leaves_stdin && unread::is_lost();
+    if is_lost {
+        report_lost_stream();
+    }
+    if watched.is_none() && (stage.status() == Status::OK || T::REPORTS_EVERY_FAILURE) {
+        if let Err(error) = tool.run(&stage, config.unwrap_or_default()) {
+            report_failure(&stage, &error);
+        }
+        if leaves_stdin && !is_lost && unread::is_lost_by_now() {
+            report_lost_stream();
         }
     }
-    // Asked last, when the stage before has had the most time to begin. That is a race, so no status hangs on it.
-    if leaves_stdin && is_waiting_on_stdin() {
-        let message = "the stream on stdin was not read, so its results and failures are lost; add the operand `-`";
-        stage.report(codes::UNREAD_STREAM.finding(message));
+    if reads_stdin && stage.findings().iter().any(|finding| finding.is(codes::FATAL)) {
+        stage.pass_on_unread_stdin();
     }
-    ExitCode::from(stage.finish().0)
+    let needs_watcher = leaves_stdin && !is_lost && stage.is_streaming();
+    let status = stage.finish();
+    if needs_watcher {
+        unread::leave_watcher();
+    }
+    ExitCode::from(status.0)
+}
+
+fn report_failure(stage: &Stage, error: &anyhow::Error) {
+    let code = if error.is::<UsageError>() { codes::USAGE } else { codes::FATAL };
+    stage.report(code.finding(format!("{error:#}")));
 }
 
 fn generate(kind: Generated, mut command: clap::Command) -> Vec<u8> {

@@ -37,15 +37,18 @@ pub fn remove(path: &Path) -> Result<()> {
 /// A folder restored from a cache would pass old figures off as this run's. Only a `SUITE.xml` and
 /// `SUITE.md` that are both ours can have come from `--dir`.
 pub fn remove_stale_suites(dir: &Path, suites: &[Suite]) -> Result<()> {
-    for (stem, xml) in ending_in(dir, ".xml") {
-        let markdown = xml.with_extension("md");
-        if suites.iter().all(|suite| suite.file_stem != stem)
-            && head(&xml).contains(&format!(r#" version="{PRODUCT}-"#))
-            && head(&markdown).contains(&format!(": {SUITE_TITLE} `"))
+    for (stem, markdown) in suite_reports(dir) {
+        let (xml, suite) = (markdown.with_extension("xml"), suites.iter().find(|suite| suite.file_stem == stem));
+        if suite.is_none_or(|suite| suite.files.is_empty()) && head(&xml).contains(&format!(r#" version="{PRODUCT}-"#))
         {
             remove(&xml)?;
             remove(&markdown)?;
         }
     }
     Ok(())
+}
+
+/// Each `SUITE.md` that is ours, with its stem.
+pub fn suite_reports(dir: &Path) -> impl Iterator<Item = (String, PathBuf)> {
+    ending_in(dir, ".md").filter(|(_, path)| head(path).contains(&format!(": {SUITE_TITLE} `")))
 }

@@ -11,7 +11,8 @@ use ureq::http::{HeaderMap, HeaderValue, Method, Request, Uri, header};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Proxy, Timeout};
 
-use crate::{phrases, secrets};
+use crate::phrases;
+use crate::variables::variable;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: u64 = 64 << 20;
@@ -43,7 +44,7 @@ impl Reply {
         let json: serde_json::Value = serde_json::from_str(&self.body).unwrap_or_default();
         let said = ["message", "description", "error"].iter().find_map(|key| json[key].as_str());
         let said = said.or(self.header("location")).unwrap_or(&self.body);
-        let words = secrets::masked(said.to_owned()).split_whitespace().collect::<Vec<_>>().join(" ");
+        let words = lib_common::secrets::masked(said).split_whitespace().collect::<Vec<_>>().join(" ");
         format!("HTTP {} ({})", self.status, phrases::shortened(&words, 200))
     }
 
@@ -202,8 +203,7 @@ fn is_loopback(uri: &Uri) -> bool {
 fn proxy_for(server: &Uri) -> Option<Proxy> {
     let scheme = server.scheme_str()?;
     let names = [format!("{scheme}_proxy"), "all_proxy".to_owned()];
-    let url =
-        names.iter().find_map(|name| secrets::variable(name).or_else(|| secrets::variable(&name.to_uppercase())))?;
+    let url = names.iter().find_map(|name| variable(name).or_else(|| variable(&name.to_uppercase())))?;
     let is_exempt = is_loopback(server) || Proxy::try_from_env().is_some_and(|proxy| proxy.is_no_proxy(server));
     Proxy::new(&url).ok().filter(|_| !is_exempt)
 }

@@ -18,10 +18,12 @@ mod name_lookup;
 mod outputs;
 mod phrases;
 mod pictures;
-mod secrets;
+mod placeholders;
 mod sources;
+mod stale;
 mod terminal;
 mod tone;
+mod variables;
 mod xml;
 
 use std::path::{Path, PathBuf};
@@ -37,10 +39,13 @@ use lib_common::{Flow, Stage, Tool, files};
 use crate::cli::Cli;
 use crate::model::Collector;
 use crate::outputs::Outputs;
+use crate::stale::CoverageFiles;
 
 const DEFAULT_TITLE: &str = "Tests and coverage";
 
 impl Tool for Cli {
+    const REPORTS_EVERY_FAILURE: bool = true;
+
     fn common(&self) -> &CommonArgs {
         &self.common
     }
@@ -54,7 +59,17 @@ impl Tool for Cli {
     }
 
     fn run(self, stage: &Stage, config: Config) -> Result<()> {
-        let outputs = Outputs::new(&self, &config.report, stage)?;
+        let (signals, coverage_files) = (stale::catch_signals()?, CoverageFiles::of(&self));
+        let title = self.title.as_deref().or(config.report.title.as_deref()).unwrap_or(DEFAULT_TITLE);
+        placeholders::write(&self, title);
+        coverage_files.clone().clear_on(signals);
+        self.render(stage, &config, title).inspect_err(|_| coverage_files.clear())
+    }
+}
+
+impl Cli {
+    fn render(&self, stage: &Stage, config: &Config, title: &str) -> Result<()> {
+        let outputs = Outputs::new(self, &config.report, stage)?;
         let mut collector = Collector::default();
         let stdin = [PathBuf::from("-")];
         for stream in if self.streams.is_empty() { &stdin[..] } else { &self.streams } {
@@ -64,12 +79,10 @@ impl Tool for Cli {
                 true => stage.read_stdin(take),
                 false => files::open(stream).and_then(|file| stage.read(&stream.display().to_string(), file, take)),
             };
-            // The report is still written, or an earlier run's green one would stay in its place.
             if let Err(error) = intake {
                 stage.report(codes::FATAL.finding(format!("{error:#}")));
             }
         }
-        let title = self.title.as_deref().or(config.report.title.as_deref()).unwrap_or(DEFAULT_TITLE);
         let root = self.root.as_deref().or(self.untrusted.then_some(Path::new(".")));
         let mut report = collector.finish(stage, title.to_owned(), root)?;
         if self.untrusted {

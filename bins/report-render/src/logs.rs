@@ -4,9 +4,7 @@ use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 
 use lib_common::records::TestResult;
-use lib_common::text;
-
-use crate::secrets;
+use lib_common::{secrets, text};
 
 /// More is read than shown, so that a token is whole when it is masked.
 const MARGIN_BYTES: usize = 4096;
@@ -24,7 +22,7 @@ pub fn tail(result: &TestResult, max_lines: usize, max_bytes: usize) -> Option<L
     let copy = result.log_tail.as_deref().filter(|copy| !copy.trim().is_empty());
     let file = result.log.as_deref().and_then(|path| read_end(path, max_bytes + MARGIN_BYTES));
     let (whole, mut is_cut) = match (file, copy) {
-        (Some(file), Some(copy)) if plain(&file.0).contains(plain(copy).trim()) => file,
+        (Some(file), Some(copy)) if secrets::masked(plain(&file.0)).contains(plain(copy).trim()) => file,
         (_, Some(copy)) => (copy.to_owned(), false),
         (file, None) => file?,
     };

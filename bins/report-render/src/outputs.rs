@@ -15,7 +15,7 @@ use crate::cli::Cli;
 use crate::github::Github;
 use crate::markdown::{COMMENT_BYTES, Links, Markdown};
 use crate::model::{Report, Suite};
-use crate::{cobertura, folder, junit, lcov, pictures, terminal};
+use crate::{cobertura, folder, junit, lcov, pictures, stale, terminal};
 
 pub struct Outputs<'a> {
     cli: &'a Cli,
@@ -143,6 +143,10 @@ impl<'a> Outputs<'a> {
                 .iter()
                 .for_each(|path| self.write_file(path, |out| lcov::write(out, suite, root).map(note_left_out)));
             files.cobertura.iter().for_each(|path| write_cobertura(path, suite));
+        } else {
+            for path in files.lcov.iter().chain(&files.cobertura) {
+                stale::empty(target(path));
+            }
         }
         if let Some(dir) = &files.dir {
             for suite in report.suites.iter().filter(has_files) {

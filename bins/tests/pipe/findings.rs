@@ -88,7 +88,9 @@ fn a_cdash_outage_can_be_a_warning() {
 #[test]
 fn a_wrong_code_is_wrong_usage_in_every_tool() {
     let sandbox = project("LABELS unittests");
-    for tool in ["rocm-detect", "ctest-label-verify build", "gpu-run build", "cov-merge a.info", "report-render a.info"]
+    sandbox.write("run.jsonl", r#"{"type":"result","name":"a","status":"passed"}"#);
+    for tool in
+        ["rocm-detect", "ctest-label-verify build", "gpu-run build", "cov-merge a.info", "report-render run.jsonl"]
     {
         sandbox.run(&format!("{tool} --deny flaky-tset")).exits(2).says("did you mean `flaky-test`?");
         sandbox.run(&format!("{tool} --warn gate-failed")).exits(2).says("cdash-upload-failed");

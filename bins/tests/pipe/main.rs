@@ -6,4 +6,7 @@ mod facts;
 mod findings;
 mod format_1;
 mod newer;
+mod secrets;
+mod stale;
 mod stream;
+mod unread;

@@ -116,26 +116,6 @@ fn with_operands_stdin_is_left_alone() {
 }
 
 #[test]
-fn a_forgotten_dash_is_pointed_out() {
-    let sandbox = sandbox_with(framed(0)).with_tool("cmake");
-    sandbox.write("failed.jsonl", framed(1));
-    sandbox.write("build/CTestTestfile.cmake", "add_test(fine true)\n");
-    let after_failure = |command: &str| {
-        let wait = "until [ -e written ]; do sleep 0.01; done; rm written";
-        sandbox.run(&format!("{{ cat failed.jsonl; touch written; }} | {{ {wait}; {command}; }}"))
-    };
-    for tool in
-        ["ctest-label-verify --no-suites build", "gpu-run build", "cov-merge in.jsonl", "report-render in.jsonl"]
-    {
-        after_failure(&format!("exec {tool}")).exits(0).says("add the operand `-`");
-    }
-    assert_eq!(after_failure("cov-merge in.jsonl >/dev/null; cat").stdout, framed(1));
-    assert!(!after_failure("exec gpu-run -- true").exits(0).stderr.contains("unread-stream"));
-    after_failure("exec cov-merge <(cov-merge in.jsonl) -").exits(1);
-    sandbox.ok("mkfifo idle && cov-merge in.jsonl <>idle");
-}
-
-#[test]
 fn a_terminal_gets_tables_and_is_never_waited_for() {
     let sandbox = sandbox_with(framed(0));
     let on_terminal = |command: &str| {

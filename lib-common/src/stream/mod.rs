@@ -2,7 +2,7 @@
 
 mod facts;
 mod reader;
-pub(crate) mod waiting;
+pub(crate) mod unread;
 
 use std::io::{self, Write};
 
@@ -14,7 +14,9 @@ pub use reader::{Entry, MAX_RECORD_BYTES};
 pub(crate) use reader::{Fault, StreamReader};
 
 use crate::records::Record;
+use crate::secrets;
 
+/// Secrets are masked.
 pub fn write_record<R: Record>(out: &mut impl Write, record: &R) -> io::Result<()> {
     #[derive(Serialize)]
     struct Tagged<'a, R> {
@@ -22,7 +24,12 @@ pub fn write_record<R: Record>(out: &mut impl Write, record: &R) -> io::Result<(
         #[serde(flatten)]
         record: &'a R,
     }
-    serde_json::to_writer(&mut *out, &Tagged { r#type: R::TYPE, record })?;
+    let tagged = Tagged { r#type: R::TYPE, record };
+    if secrets::exist() {
+        out.write_all(secrets::masked_json(&serde_json::to_string(&tagged)?).as_bytes())?;
+    } else {
+        serde_json::to_writer(&mut *out, &tagged)?;
+    }
     out.write_all(b"\n")
 }
 

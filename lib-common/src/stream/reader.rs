@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use crate::codes::{self, Code};
 use crate::records::{Begin, End, FORMAT, Finding, Record};
-use crate::{Status, text};
+use crate::{Status, secrets, text};
 
 pub const MAX_RECORD_BYTES: u64 = 256 << 20;
 
@@ -231,5 +231,5 @@ fn split(line: &[u8], number: u32) -> Result<Entry, String> {
     }
     let json = str::from_utf8(line).map_err(|_| "it is not UTF-8")?;
     let head: Head = serde_json::from_str(json).map_err(|error| cause(&error))?;
-    Ok(Entry { kind: head.r#type.into_owned(), json: json.to_owned(), line: number })
+    Ok(Entry { kind: head.r#type.into_owned(), json: secrets::masked_json(json).into_owned(), line: number })
 }

@@ -85,7 +85,7 @@ impl Build {
 }
 
 /// The folder and the stamp that `Testing/TAG` names, if `dir` is or holds such a `Testing` folder.
-fn current_tag(dir: &Path) -> Result<Option<(PathBuf, String)>> {
+pub fn current_tag(dir: &Path) -> Result<Option<(PathBuf, String)>> {
     let Some(testing) = [dir.to_owned(), dir.join("Testing")].into_iter().find(|it| it.join("TAG").is_file()) else {
         return Ok(None);
     };

@@ -43,7 +43,7 @@ impl Submission {
                 submission.add(&format!("CoverageLog-{number}.xml"), |out| coverage::write_log(out, report, files))?;
             }
         }
-        submission.remove_stale_files()?;
+        remove_stale_files(&submission.folder, &submission.own_files)?;
         Ok(submission)
     }
 
@@ -54,19 +54,6 @@ impl Submission {
             writeln!(out, "</Site>")
         })?;
         self.own_files.push(name.to_owned());
-        Ok(())
-    }
-
-    /// `ctest_submit` would send what an earlier run of ours left behind.
-    fn remove_stale_files(&self) -> Result<()> {
-        for (stem, path) in folder::ending_in(&self.folder, ".xml") {
-            if (stem == "Test" || stem.starts_with("Coverage"))
-                && !self.own_files.contains(&format!("{stem}.xml"))
-                && folder::head(&path).contains(&format!(r#" Generator="{}-"#, xml::PRODUCT))
-            {
-                folder::remove(&path)?;
-            }
-        }
         Ok(())
     }
 
@@ -81,6 +68,23 @@ impl Submission {
             }
         }
     }
+}
+
+pub fn remove_earlier_files(dir: &Path) -> Result<()> {
+    remove_stale_files(&build::current_tag(dir)?.map_or(dir.to_owned(), |(dir, _)| dir), &[])
+}
+
+/// `ctest_submit` would send what an earlier run of ours left behind.
+fn remove_stale_files(dir: &Path, current: &[String]) -> Result<()> {
+    for (stem, path) in folder::ending_in(dir, ".xml") {
+        if (stem == "Test" || stem.starts_with("Coverage"))
+            && !current.contains(&format!("{stem}.xml"))
+            && folder::head(&path).contains(&format!(r#" Generator="{}-"#, xml::PRODUCT))
+        {
+            folder::remove(&path)?;
+        }
+    }
+    Ok(())
 }
 
 /// A moment in both of the forms that each file has, as the elements `{side}DateTime` and `{name}`.

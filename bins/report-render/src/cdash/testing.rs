@@ -8,7 +8,7 @@ use lib_common::records::{TestResult, TestStatus};
 use super::write_time;
 use crate::model::{Report, TestRun};
 use crate::xml::Text;
-use crate::{logs, phrases, secrets};
+use crate::{logs, phrases};
 
 /// ctest's own limits on the output of a test.
 const PASSED_LOG_BYTES: usize = 1 << 10;
@@ -66,7 +66,7 @@ fn write_test(out: &mut dyn Write, name: &str, run: &TestRun, result: &TestResul
         TestStatus::Skipped => ("notrun", result.reason.as_deref().unwrap_or("Skipped"), None),
         TestStatus::NotRun => ("notrun", result.reason.as_deref().unwrap_or("Not Run"), None),
     };
-    let (name, command) = (Text(name), secrets::masked(quoted(&result.command)));
+    let (name, command) = (Text(name), quoted(&result.command));
     writeln!(out, "<Test Status=\"{status}\">\n<Name>{name}</Name>\n<Path>.</Path>\n<FullName>./{name}</FullName>")?;
     writeln!(out, "<FullCommandLine>{}</FullCommandLine>\n<Results>", Text(&command))?;
     let (text, number) = ("text/string", "numeric/double");

@@ -4,15 +4,15 @@ use std::fs;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use lib_common::codes;
 use lib_common::{Stage, text};
+use lib_common::{codes, secrets};
 use md5::{Digest, Md5};
 use ureq::http::Method;
 
 use super::Submission;
 use super::build::{Build, CTEST_FILES, MAX_XML_BYTES};
 use crate::http::{Client, parse_url, percent_encoded};
-use crate::secrets::{self, CDASH_TOKEN, variable};
+use crate::variables::{CDASH_TOKEN, variable};
 use crate::{phrases, xml};
 
 /// Returns the address of the build's page.

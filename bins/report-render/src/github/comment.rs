@@ -10,7 +10,7 @@ use ureq::http::Method;
 
 use crate::http::{Client, MAX_RETRIES, Reply, percent_encoded};
 use crate::markdown::{KEY_PREFIX, MARKER};
-use crate::secrets::variable;
+use crate::variables::variable;
 
 const DEFAULT_API: &str = "https://api.github.com";
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use lib_common::text;
 use serde_json::Value;
 
-use crate::secrets::variable;
+use crate::variables::variable;
 
 pub fn pull_request() -> Result<Option<u64>> {
     let from_event = variable("GITHUB_EVENT_PATH").map(|path| in_event(Path::new(&path))).transpose();

@@ -17,7 +17,7 @@ use lib_common::{Stage, files};
 use self::comment::{Posted, Thread};
 use crate::markdown::{COMMENT_BYTES, Markdown};
 use crate::model::{Report, Suite};
-use crate::secrets::{self, variable};
+use crate::variables::{GITHUB_TOKEN, variable};
 
 /// Past this GitHub drops the whole summary.
 const SUMMARY_BYTES: usize = 1 << 20;
@@ -64,17 +64,17 @@ impl Github<'_> {
             stage.note("no comment is posted, because this is no pull request; --pr names one");
             return Ok(None);
         };
-        let Some(token) = variable(secrets::GITHUB_TOKEN) else {
+        let Some(token) = variable(GITHUB_TOKEN) else {
             return Ok(Some(Posted::Forbidden("GITHUB_TOKEN is not set".to_owned())));
         };
-        let body = secrets::masked(self.markdown.report(report, suite, COMMENT_BYTES));
+        let body = self.markdown.report(report, suite, COMMENT_BYTES);
         let thread = Thread::open(stage, &token, number, self.time_limit)?;
         thread.stick(&body, &self.markdown.signature(), self.author).map(Some)
     }
 
     /// What the runner takes from the step: all three are tried, whichever fails.
     pub fn finish_step(&self, stage: &Stage, report: &Report, suite: Option<&Suite>, url: Option<&str>) -> Result<()> {
-        let commands = secrets::masked(annotations::commands(report));
+        let commands = annotations::commands(report);
         if stage.is_streaming() {
             // The runner reads commands on stderr too, and stdout is the stream.
             let _ = io::stderr().write_all(commands.as_bytes());
@@ -85,10 +85,10 @@ impl Github<'_> {
             let used = fs::metadata(&path).map_or(0, |metadata| metadata.len() as usize);
             let gap = if used > 0 { "\n\n" } else { "" };
             let text = self.markdown.report(report, suite, SUMMARY_BYTES.saturating_sub(used + gap.len()));
-            files::append(Path::new(&path), gap.to_owned() + &secrets::masked(text))
+            files::append(Path::new(&path), gap.to_owned() + &text)
         });
         let outputs = variable("GITHUB_OUTPUT").map(|path| {
-            let body = secrets::masked(self.markdown.report(report, suite, COMMENT_BYTES));
+            let body = self.markdown.report(report, suite, COMMENT_BYTES);
             files::append(Path::new(&path), outputs::text(report, suite, url, &body))
         });
         if summary.is_none() && url.is_none() {

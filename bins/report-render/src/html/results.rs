@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::chunks::Chunks;
 use crate::model::{FamilyTable, Report, TestRun};
-use crate::{logs, phrases, secrets};
+use crate::{logs, phrases};
 
 const MAX_FAILED_LOG_BYTES: usize = 256 << 10;
 const MAX_OTHER_LOG_BYTES: usize = 16 << 10;
@@ -78,7 +78,7 @@ fn batch<'a>(results: &[(usize, &'a TestResult)], chunks: &Chunks) -> Result<Vec
         flaky: result.flaky,
         started: result.started,
         reason: phrases::reason(result),
-        command: (result.status.is_failure() || result.flaky).then(|| secrets::masked(quoted(&result.command))),
+        command: (result.status.is_failure() || result.flaky).then(|| quoted(&result.command)),
         gpus: &result.gpus,
         labels: &result.labels,
         earlier_attempts: &result.earlier_attempts,

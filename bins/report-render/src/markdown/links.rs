@@ -5,7 +5,7 @@ use lib_common::records::CoverageOrigin;
 
 use super::escape::code;
 use crate::http::percent_encoded;
-use crate::secrets::variable;
+use crate::variables::variable;
 
 const MAX_RANGES_SHOWN: usize = 20;
 

@@ -1,0 +1,56 @@
+//! No stream or report holds the value of a secret variable.
+
+use serde_json::json;
+use test_support::Sandbox;
+
+fn failed(name: &str, output: &str) -> String {
+    format!("{}\n", json!({"type": "result", "name": name, "status": "failed", "log_tail": output}))
+}
+
+#[test]
+fn any_secret_is_masked_in_any_field_of_any_record() {
+    let mut random = fastrand::Rng::with_seed(13);
+    let names = ["GITHUB_TOKEN", "db_password", "PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "MY_API_KEY", "ClientSecret"];
+    let pieces = ["\"", "\\", "/", "é", "<", "&", "'", "$", " ", "x", "(", "*", "\t"];
+    for name in names {
+        let middle: String = (0..6).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let secret = format!("Qz7{middle}Jx9");
+        let sandbox = Sandbox::new().with_env(name, &secret);
+        let unknown = json!({"type": "later", "deep": [{&secret: format!("a{secret}b")}], "number": 1.5});
+        let escaped = unknown.to_string().replace('Q', "\\u0051");
+        sandbox.write("in.jsonl", format!("{}{escaped}\n", failed(&format!("t/{secret}"), &secret)));
+        let outcome = sandbox.run("report-render in.jsonl --json --dir out --junit out/j.xml --cdash out").exits(1);
+        assert_eq!(outcome.records("later"), [json!({"type": "later", "deep": [{"***": "a***b"}], "number": 1.5})]);
+        assert_eq!(outcome.records("result")[0]["name"], "t/***");
+        sandbox.run("grep -r Jx9 out").exits(1);
+    }
+}
+
+#[test]
+fn switches_limits_and_paths_are_no_secrets() {
+    let output = "1 false 100000 Enabled /usr/bin";
+    let mut sandbox = Sandbox::new();
+    for (number, value) in output.split(' ').enumerate() {
+        sandbox = sandbox.with_env(&format!("TOKEN_{number}"), value);
+    }
+    sandbox.write("in.jsonl", failed("a", output));
+    assert_eq!(sandbox.run("report-render in.jsonl --json").exits(1).records("result")[0]["log_tail"], output);
+}
+
+#[test]
+fn a_password_that_is_a_plain_word_breaks_no_name_and_no_status() {
+    let sandbox = Sandbox::new().with_env("DB_PASSWORD", "postgres").with_env("OTHER_PASSWORD", "failed");
+    sandbox.write("in.jsonl", failed("postgres.connect", "login with postgres failed"));
+    let result = &sandbox.run("report-render in.jsonl --json").exits(1).records("result")[0];
+    assert_eq!(
+        [&result["name"], &result["status"], &result["log_tail"]],
+        ["postgres.connect", "failed", "login with *** ***"]
+    );
+}
+
+#[test]
+fn a_tools_own_messages_are_masked() {
+    let outcome = Sandbox::new().with_env("A_TOKEN", "Qz7-Jx9").run("cov-merge Qz7-Jx9.info").exits(3);
+    assert!(!outcome.stdout.contains("Jx9") && !outcome.stderr.contains("Jx9"));
+    assert_eq!(outcome.records("finding")[0]["file"], "***.info");
+}
