@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use lib_common::ctest::BuildTree;
 use lib_common::records::CoverageData;
 
@@ -28,11 +28,10 @@ pub fn default_parent(tree: &BuildTree) -> PathBuf {
 }
 
 impl RunDir {
-    pub fn create(tree: &BuildTree, chosen: Option<&Path>, has_coverage: bool) -> Result<Self> {
+    pub fn create(tree: &BuildTree, chosen: Option<&Path>) -> Result<Self> {
         let parent = std::path::absolute(chosen.map_or_else(|| default_parent(tree), Path::to_owned))?;
         let fix = "name another place with --output-dir";
         let text = parent.to_str().with_context(|| format!("{} is not UTF-8; {fix}", parent.display()))?;
-        ensure!(!has_coverage || !text.contains('%'), "the coverage runtimes would expand the % in {text}; {fix}");
         let make = || {
             fs::create_dir_all(&parent)?;
             let prefix = format!("{PREFIX}{:.0}-", crate::host::now());

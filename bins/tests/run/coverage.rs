@@ -125,3 +125,175 @@ fn a_pytest_cov_project_ends_with_the_totals_of_coverage_py() {
     assert_eq!(of("all")["branches"], json!({"found": expected["num_branches"], "hit": expected["covered_branches"]}));
     assert_eq!([&of("tests")["lines"]["hit"], &of("samples")["lines"]["hit"]], [4, 3]);
 }
+
+const CLANG: &str = "clang++-14 -fprofile-instr-generate -fcoverage-mapping";
+
+fn tests_with_lost_counters(outcome: &test_support::Outcome) -> Vec<String> {
+    let findings = outcome.records("finding");
+    let mut named: Vec<String> =
+        findings.iter().filter(|it| it["code"] == "counters-lost").map(|it| text(&it["test"])).collect();
+    named.sort();
+    let marked = results(&outcome.stdout).into_iter().filter(|(_, result)| result["counters_lost"] == true);
+    assert_eq!(named, marked.map(|(name, _)| name).collect::<Vec<_>>());
+    named
+}
+
+fn assert_relative_profile_dirs_count(compiler: &str) {
+    for (generator, dir) in [("Ninja", "."), ("Unix Makefiles", "../up/counters")] {
+        let sandbox = node(2).with_tool("ninja");
+        sandbox.write("work.cpp", PROGRAM);
+        sandbox.write("other.cpp", "int other() { return 0; }\n");
+        let lists = format!(
+            "cmake_minimum_required(VERSION 3.16)\nproject(p CXX)\nenable_testing()\n\
+             add_executable(work work.cpp other.cpp)\n\
+             set_source_files_properties(work.cpp PROPERTIES COMPILE_OPTIONS -fprofile-dir={dir})\n\
+             add_test(NAME direct COMMAND work 3)\nadd_test(NAME scripted COMMAND sh -c \"./work 3 && ./work 4\")\n"
+        );
+        sandbox.write("CMakeLists.txt", lists);
+        sandbox.ok(&format!(
+            "cmake -G '{generator}' -B build -DCMAKE_CXX_COMPILER={compiler} -DCMAKE_CXX_FLAGS=--coverage && cmake --build build"
+        ));
+        for scope in ["suite", "test"] {
+            let outcome = sandbox.ok(&format!("gpu-run build --coverage={scope} | cov-merge --exclude other.cpp"));
+            assert_eq!(json!(counts(&outcome.stdout)), json!({"all": [2, 1]}), "{compiler} {dir} {scope}");
+            assert_eq!(outcome.finding_codes(), [""; 0]);
+        }
+    }
+}
+
+#[test]
+fn a_relative_profile_dir_neither_crashes_a_test_nor_loses_its_counts() {
+    assert_relative_profile_dirs_count("g++");
+    let sandbox = instrumented("g++ --coverage -fprofile-dir=counters");
+    sandbox.write("build/CTestTestfile.cmake", "add_test(a ./work 3)\n");
+    assert_eq!(json!(counts(&sandbox.ok("gpu-run build --coverage | cov-merge").stdout)), json!({"all": [1, 0]}));
+}
+
+#[test]
+#[ignore = "needs other releases of GCC and clang"]
+fn a_relative_profile_dir_works_with_other_compilers() {
+    for name in ["gcc-9", "gcc-16", "clang-14", "clang-22"] {
+        let compiler = test_support::tool(&format!("toolchain-{name}")).join("c++");
+        assert_relative_profile_dirs_count(compiler.to_str().unwrap());
+    }
+}
+
+fn assert_a_percent_sign_is_only_text(compile: &str) {
+    let sandbox = instrumented(compile);
+    for scope in ["suite", "test"] {
+        for dir in ["feature%2Fx", "%p-%m"] {
+            let outcome = sandbox.ok(&format!("gpu-run build --coverage={scope} --output-dir {dir} | cov-merge"));
+            assert_usual_counts(&outcome.stdout);
+        }
+    }
+}
+
+#[test]
+fn a_percent_sign_in_the_path_is_only_text() {
+    assert_a_percent_sign_is_only_text("g++ --coverage");
+}
+
+#[test]
+fn a_test_that_cannot_write_its_counters_is_named() {
+    let sandbox = instrumented("g++ --coverage");
+    let blocked = "./work 3 && touch file && eval GCOV_\\PREFIX=$PWD/file ./work 4";
+    project(&sandbox, &[("fine", "./work 3; echo profiling: done", ""), ("blocked", blocked, "")]);
+    for scope in ["suite", "test"] {
+        let outcome = sandbox.ok(&format!("gpu-run build --coverage={scope}"));
+        assert_eq!(tests_with_lost_counters(&outcome), ["blocked"]);
+    }
+    sandbox.run("gpu-run build --coverage --deny counters-lost").exits(1);
+}
+
+#[test]
+fn an_instrumented_program_that_writes_nothing_is_named() {
+    let sandbox = instrumented("g++ --coverage");
+    sandbox.write("quit.cpp", "#include <unistd.h>\nint main(int count, char**) { if (count > 1) _exit(0); }\n");
+    sandbox.ok("cd build && g++ --coverage ../quit.cpp -o quit && g++ ../quit.cpp -o plain");
+    let tests = [
+        "returns ./quit",
+        "quits ./quit now",
+        "plain ./plain now",
+        "cleared env -i ./quit",
+        "wrapped timeout 60 ./quit",
+        "mentions timeout 60 ls ./quit",
+    ];
+    // On a file system with a coarse clock, the last test's file must not look new.
+    let paused = |(number, test)| format!("add_test({test})\nadd_test(pause-{number} sleep 0.05)\n");
+    sandbox.write("build/CTestTestfile.cmake", tests.into_iter().enumerate().map(paused).collect::<String>());
+    for scope in ["suite", "test"] {
+        let outcome = sandbox.ok(&format!("rm -rf build/Testing; gpu-run build --gpus none -j 1 --coverage={scope}"));
+        assert_eq!(tests_with_lost_counters(&outcome), ["cleared", "quits"], "{scope}");
+    }
+}
+
+/// `variable` is set to `value`, which puts the data under `own-N`.
+fn assert_own_variables_work(compile: &str, variable: &str, value: &str) {
+    let sandbox = instrumented(compile);
+    let set = |number: u32| format!("{variable}=own-{number}{value}");
+    let property = |number| format!("ENVIRONMENT {}", set(number));
+    let finds = |number: u32| format!("find own-{number} -name '*.gcda' -o -name '*.profraw' | grep .");
+    sandbox.write_program("build/script.sh", format!("#!/bin/sh\nexport {}\n./work 4\n", set(5)));
+    project(
+        &sandbox,
+        &[
+            ("replaced", "./work 3", &property(1)),
+            ("reads", &format!("./work 3 && {}", finds(2)), &property(2)),
+            ("is-read", "./work 3", &property(3)),
+            ("reader", &finds(3), "DEPENDS is-read"),
+            ("command", &format!("env {} ./work 4", set(4)), ""),
+        ],
+    );
+    sandbox.ok("echo 'add_test(script ./script.sh)' >>build/CTestTestfile.cmake");
+    for scope in ["suite", "test"] {
+        let outcome = sandbox.ok(&format!("rm -rf build/own-*; gpu-run build --coverage={scope} | cov-merge"));
+        assert_eq!(json!(counts(&outcome.stdout)), json!({"all": [3, 2]}), "{scope}");
+        assert_eq!(outcome.finding_codes(), [""; 0]);
+        assert!(!sandbox.path("build/own-1").exists());
+    }
+    let again = sandbox.ok("gpu-run build --coverage | cov-merge");
+    assert_eq!(tests_with_lost_counters(&again), ["command", "is-read", "reads", "script"]);
+    assert_eq!(json!(counts(&again.stdout)), json!({"all": [1, 0]}));
+
+    let (shared, computed) = (format!("{} ./work 4", set(6)), format!("{variable}=$PWD/own-7{value} ./work 4"));
+    project(&sandbox, &[("one", &shared, ""), ("two", &shared, ""), ("computed", &computed, "")]);
+    assert_eq!(tests_with_lost_counters(&sandbox.ok("gpu-run build --coverage")), ["computed", "one", "two"]);
+}
+
+#[test]
+fn a_test_that_sets_its_own_variable_passes_and_is_counted_or_named() {
+    assert_own_variables_work("g++ --coverage", "GCOV_PREFIX", "");
+}
+
+#[test]
+#[ignore = "needs Debian's clang"]
+fn clangs_variable_may_be_the_tests_own_or_hold_a_percent_sign() {
+    test_support::tool("toolchain-clang-14");
+    assert_own_variables_work(CLANG, "LLVM_PROFILE_FILE", "/%m.profraw");
+    assert_a_percent_sign_is_only_text(CLANG);
+}
+
+#[test]
+#[ignore = "needs Debian's clang"]
+fn continuous_mode_stays_on_wherever_the_project_asks_for_it() {
+    test_support::tool("toolchain-clang-14");
+    let quitting = PROGRAM.replace("return 0;", "_Exit(0);");
+    for (flag, property, inherited) in [
+        ("", "ENVIRONMENT LLVM_PROFILE_FILE=%c%p.profraw", ""),
+        ("", "ENVIRONMENT_MODIFICATION LLVM_PROFILE_FILE=set:a-%p%c.profraw", ""),
+        ("", "LABELS none", "LLVM_PROFILE_FILE=%c%m.profraw"),
+        ("-fprofile-instr-generate=%c%p.profraw", "LABELS none", ""),
+    ] {
+        let sandbox = node(2);
+        sandbox.write("work.cpp", &quitting);
+        let tests =
+            format!("add_test(a ./work 3)\nadd_test(b ./work 4)\nset_tests_properties(a b PROPERTIES {property})\n");
+        sandbox.write("build/CTestTestfile.cmake", tests);
+        sandbox.ok(&format!("cd build && {CLANG} {flag} -mllvm -runtime-counter-relocation $TOP/work.cpp -o work"));
+        for scope in ["suite", "test"] {
+            let outcome = sandbox.ok(&format!("{inherited} gpu-run build -j 1 --coverage={scope} | cov-merge"));
+            assert_eq!(json!(counts(&outcome.stdout)), json!({"all": [1, 1]}), "{flag} {property} {inherited}");
+            assert_eq!(outcome.finding_codes(), [""; 0]);
+        }
+    }
+}

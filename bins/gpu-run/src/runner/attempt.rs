@@ -12,12 +12,12 @@ use super::Context;
 use super::gpus::RunGpus;
 use super::log::{self, Log};
 use super::reporter::Message;
-use crate::coverage::{self, CoverageDirs};
+use crate::coverage::{CoverageDirs, Expected};
 use crate::devices::joined;
 use crate::host;
 use crate::launcher::{Grant, Launcher};
 use crate::overlay::resources;
-use crate::planned_test::{PlannedTest, Selection};
+use crate::planned_test::PlannedTest;
 use crate::process::ExitWatch;
 
 /// Set for each attempt, so that its processes can be told from other tests'.
@@ -33,6 +33,7 @@ pub struct Attempt {
     pub clock: Instant,
     launcher: Launcher,
     exit: ExitWatch,
+    expected: Option<Expected>,
 }
 
 impl Attempt {
@@ -73,25 +74,33 @@ impl Attempt {
             grant.unset.extend(request.resources.keys().cloned());
             grant.set.extend(allocation.variables);
         }
-        match coverage {
-            // The shard that reports it also counts it.
-            Some(_) if test.selection == Selection::SharedFixture => {
-                coverage::discard(&supervisor.scratch().join(format!("coverage-{mark}")), test, &mut grant)?
-            }
-            Some(dirs) => dirs.assign(test, number, &mut grant)?,
-            None => {}
-        }
+        let expected = coverage.map(|dirs| dirs.assign(test, &mark, &log.path, &mut grant)).transpose()?.flatten();
         for position in &allocation.gpus {
             run_gpus.all[*position].hosts_fixture |= !listed.fixtures_setup.is_empty();
         }
         let exit = ExitWatch::on(request.pid);
         launcher.answer(Some(&grant));
         reporter.send(Message::Started(listed.name.clone()));
-        Ok(Self { log, mark, gpus: allocation.gpus, started: host::now(), clock: Instant::now(), launcher, exit })
+        Ok(Self {
+            log,
+            mark,
+            gpus: allocation.gpus,
+            started: host::now(),
+            clock: Instant::now(),
+            launcher,
+            exit,
+            expected,
+        })
     }
 
     /// Adds what is known of this attempt to ctest's verdict on it.
-    pub fn end(mut self, context: &Context, verdict: TestResult, run_gpus: &mut RunGpus) -> Result<TestResult> {
+    pub fn end(
+        mut self,
+        context: &Context,
+        verdict: TestResult,
+        run_gpus: &mut RunGpus,
+        coverage: Option<&mut CoverageDirs>,
+    ) -> Result<TestResult> {
         if let Some(error) = self.launcher.error()? {
             let _ = fs::remove_file(&self.log.path);
             return Ok(TestResult { status: TestStatus::NotRun, reason: Some(error), ..verdict });
@@ -101,6 +110,17 @@ impl Attempt {
         // A shell in between turns a signal into an exit code.
         let was_killed = exit_code.is_some_and(|code| (129..=159).contains(&code));
         let has_died = was_killed || matches!(status, TestStatus::Crashed | TestStatus::Timeout | TestStatus::NotRun);
+        let loss = coverage.zip(self.expected).and_then(|(dirs, expected)| {
+            let collected = dirs.collect(expected);
+            if has_died {
+                return Some("died before it could write its counters".to_owned());
+            }
+            self.log
+                .coverage_error
+                .take()
+                .map(|line| format!("could not save its counters: {line}"))
+                .or_else(|| collected.err().map(|error| format!("{error:#}")))
+        });
         let mut result = TestResult {
             attempts: 1,
             seconds: self.clock.elapsed().as_millis() as f64 / 1000.0,
@@ -110,7 +130,7 @@ impl Attempt {
             log_tail: self.log.tail(),
             exit_code,
             gpu_fault: self.log.fault,
-            counters_lost: has_died && context.settings.coverage.is_some(),
+            counters_lost: loss.is_some(),
             ..verdict
         };
         let warn = |code: Code, message: String| {
@@ -124,9 +144,8 @@ impl Attempt {
                 result.reason = Some(result.reason.map_or(words.to_owned(), |reason| format!("{words}; {reason}")));
             }
         }
-        if result.counters_lost && status != TestStatus::NotRun {
-            let message = format!("`{}` died before it could write its counters, so coverage is too low", result.name);
-            warn(codes::COUNTERS_LOST, message);
+        if let Some(cause) = loss.filter(|_| status != TestStatus::NotRun) {
+            warn(codes::COUNTERS_LOST, format!("coverage is too low, because `{}` {cause}", result.name));
         }
         let is_stuck = matches!(result.gpu_fault, Some(GpuFault::Hang | GpuFault::EccError));
         for position in self.gpus {

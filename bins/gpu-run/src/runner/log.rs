@@ -8,8 +8,10 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result};
 use lib_common::codes::{self, Code};
 use lib_common::records::GpuFault;
-use lib_common::text;
+use lib_common::{secrets, text};
 use regex::bytes::Regex;
+
+use crate::coverage;
 
 const TAIL_LINES: usize = 30;
 const TAIL_BYTES: usize = 4096;
@@ -32,6 +34,8 @@ pub struct Log {
     file: BufWriter<File>,
     tail: Vec<u8>,
     pub fault: Option<GpuFault>,
+    /// The first line in which a coverage runtime says that it could not save its data.
+    pub coverage_error: Option<String>,
 }
 
 impl Log {
@@ -43,10 +47,14 @@ impl Log {
             let _ = fs::rename(&path, dir.join(format!("{name}@attempt-{}.log", attempt - 1)));
         }
         let file = File::create(&path).with_context(|| cannot_write(&path))?;
-        Ok(Self { path, file: BufWriter::new(file), tail: Vec::new(), fault: None })
+        Ok(Self { path, file: BufWriter::new(file), tail: Vec::new(), fault: None, coverage_error: None })
     }
 
     pub fn write(&mut self, line: &[u8]) -> Result<()> {
+        let line = &*secrets::masked_bytes(line);
+        if self.coverage_error.is_none() && coverage::is_write_error(line) {
+            self.coverage_error = Some(text::from_bytes(line[..line.len().min(TAIL_BYTES)].trim_ascii()).into_owned());
+        }
         // A hang often follows a memory fault, and says more about the GPU.
         if self.fault.is_none_or(|fault| fault == GpuFault::MemoryFault) {
             self.fault = fault_in(line).or(self.fault);

@@ -61,7 +61,7 @@ struct Runner<'a> {
 }
 
 pub fn run(stage: &Stage, settings: &Settings, pool: &Pool, plan: &Plan, signals: &mut Signals) -> Result<()> {
-    let run_dir = &RunDir::create(&plan.tree, settings.output_dir.as_deref(), settings.coverage.is_some())?;
+    let run_dir = &RunDir::create(&plan.tree, settings.output_dir.as_deref())?;
     let demand = needs::of_run(settings, plan.tests.iter(), pool.limit);
     let Some(leases) = lease::acquire(stage, &settings.leases, &pool.gpus, demand, signals)? else { return Ok(()) };
     let supervisor = &Supervisor::new(settings.grace)?;

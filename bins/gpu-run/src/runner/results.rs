@@ -16,8 +16,10 @@ pub struct Results<'a> {
 
 impl<'a> Results<'a> {
     pub fn new(context: &'a Context<'a>) -> Self {
-        let Context { settings, plan, run_dir, .. } = context;
-        let coverage = settings.coverage.map(|scope| CoverageDirs::new(scope, &run_dir.path, plan.tree.dir()));
+        let Context { settings, plan, run_dir, supervisor, .. } = context;
+        let coverage = settings
+            .coverage
+            .map(|scope| CoverageDirs::new(scope, &run_dir.path, supervisor.scratch(), plan.tree.dir(), &plan.tests));
         Self { context, coverage, outcomes: Vec::new() }
     }
 

@@ -104,7 +104,8 @@ impl Round<'_, '_> {
             }
             Decision::Refuse(launcher) => launcher.answer(None),
             Decision::EndAttempt(test, attempt, status, reason) => {
-                let result = attempt.end(self.context, tests[test].result(status, reason), self.gpus)?;
+                let coverage = self.results.coverage.as_mut();
+                let result = attempt.end(self.context, tests[test].result(status, reason), self.gpus, coverage)?;
                 self.send(Event::AttemptEnded(test, result.into()))?;
             }
             Decision::Report(test, result) => self.results.report(&tests[test], *result),
