@@ -38,10 +38,10 @@ impl Overrides {
 
 fn parse(place: &str, deny: &[String], warn: &[String]) -> Result<BTreeMap<&'static str, Severity>> {
     let mut severities = BTreeMap::new();
-    for name in deny {
+    for name in deny.iter().filter(|name| !name.is_empty()) {
         severities.insert(known(&format!("{place}deny"), name)?.name, Severity::Error);
     }
-    for name in warn {
+    for name in warn.iter().filter(|name| !name.is_empty()) {
         let code = known(&format!("{place}warn"), name)?;
         if !code.can_warn && code.level != Level::Warning {
             let allowed: Vec<&str> = codes::all().filter(|code| code.can_warn).map(|code| code.name).collect();

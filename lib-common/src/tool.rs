@@ -65,6 +65,7 @@ pub fn run_tool<T: Tool>() -> ExitCode {
         Ok(config)
     });
     let config = loaded.map_err(|error| report_failure(&stage, &error));
+    let has_bad_settings = config.is_err();
     let report_lost_stream = || {
         let message = "the stream on stdin is not read, so its results and failures are lost; add the operand `-`";
         stage.report(codes::UNREAD_STREAM.finding(message));
@@ -81,7 +82,7 @@ pub fn run_tool<T: Tool>() -> ExitCode {
             report_lost_stream();
         }
     }
-    if reads_stdin && stage.findings().iter().any(|finding| finding.is(codes::FATAL)) {
+    if reads_stdin && (has_bad_settings || stage.findings().iter().any(|finding| finding.is(codes::FATAL))) {
         stage.pass_on_unread_stdin();
     }
     let needs_watcher = leaves_stdin && !is_lost && stage.is_streaming();

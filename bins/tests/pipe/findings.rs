@@ -99,3 +99,11 @@ fn a_wrong_code_is_wrong_usage_in_every_tool() {
         sandbox.run(&format!("{tool} --config typo.toml")).exits(2).says("typo.toml").says("`no-gpu`");
     }
 }
+
+#[test]
+fn a_misspelt_code_does_not_lose_the_results_on_stdin() {
+    let sandbox = project("LABELS unittests");
+    let outcome = sandbox.run("gpu-run build --gpus none | cov-merge --deny nope").exits(2);
+    assert!(!outcome.records("result").is_empty());
+    sandbox.ok("gpu-run build --gpus none --deny no-gpu, --warn ''");
+}
