@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::codes;
 use crate::ranges::Ranges;
-use crate::records::{Finding, Run, Shard};
+use crate::records::{CoverageOrigin, Finding, Run, Shard};
 
 pub const MISSING: &str = codes::MISSING_SHARD.name;
 
@@ -26,7 +26,7 @@ pub fn is_one_part(runs: &[&Run]) -> bool {
 /// Each GPU family has to have a whole set of shards, unless all of them together make exactly one.
 /// A set may be there several times, from other runs, as in a matrix of systems.
 pub fn check(runs: &[&Run]) -> Vec<Finding> {
-    let mut findings = Vec::new();
+    let mut findings = stale(runs);
     let mut seen = BTreeSet::new();
     let mut splits: BTreeMap<(u32, &str), BTreeMap<Option<&str>, Copies>> = BTreeMap::new();
     for (run, Shard { index, count, plan }) in sharded(runs) {
@@ -88,6 +88,38 @@ pub fn check(runs: &[&Run]) -> Vec<Finding> {
     findings
 }
 
+/// Shards of one split, or of one source directory, have to be of one commit. Other projects have their own.
+fn stale(runs: &[&Run]) -> Vec<Finding> {
+    let mut groups: BTreeMap<(Option<&str>, Option<&str>), BTreeMap<&str, BTreeSet<u32>>> = BTreeMap::new();
+    for (run, shard) in sharded(runs) {
+        let Some(commit) = run.commit.as_deref() else { continue };
+        let of_source_dir = run.source_dir.as_deref().map(|dir| (None, Some(dir)));
+        for group in of_source_dir.into_iter().chain([(Some(shard.plan.as_str()), None)]) {
+            groups.entry(group).or_default().entry(commit).or_default().insert(shard.index);
+        }
+    }
+    let mut findings = Vec::new();
+    for commits in groups.values().filter(|commits| commits.len() > 1) {
+        let mut parts = Vec::new();
+        for (commit, indexes) in commits {
+            parts.push(format!("shard {} at {commit:.10}", indexes.iter().copied().collect::<Ranges>()));
+        }
+        let message = format!(
+            "the shards are of different commits ({}); delete the old streams, and run those shards again",
+            parts.join("; ")
+        );
+        findings.push(codes::STALE_SHARD.finding(message));
+    }
+    findings
+}
+
+/// Gives the commit of a merge to its runs that have none, as those of the first release do not.
+pub fn inherit_commit<'a>(runs: impl IntoIterator<Item = &'a mut Run>, origin: &CoverageOrigin) {
+    for run in runs {
+        run.commit = run.commit.take().or_else(|| origin.commit.clone());
+    }
+}
+
 fn repeated(index: u32, count: u32, on: &str) -> Finding {
     codes::REPEATED_SHARD
         .finding(format!("shard {index}/{count}{on} is there more than once; name one stream of each shard"))
@@ -135,6 +167,21 @@ mod tests {
             runs.reverse();
             assert_eq!(check(&runs), findings, "{words}");
         }
+    }
+
+    #[test]
+    fn only_the_shards_of_one_project_must_share_a_commit() {
+        let is_stale = |words, dirs: [&str; 2], commits: [Option<&str>; 2]| {
+            let mut runs = runs(words);
+            for (at, run) in runs.iter_mut().enumerate() {
+                (run.source_dir, run.commit) = (Some(dirs[at].to_owned()), commits[at].map(str::to_owned));
+            }
+            check(&Vec::from_iter(&runs)).iter().any(|finding| finding.is(codes::STALE_SHARD))
+        };
+        let differing = [Some("1"), Some("2")];
+        assert!(is_stale("ap120 ap220", ["x", "y"], differing) && is_stale("ap110 bq110", ["x", "x"], differing));
+        assert!(!is_stale("ap110 aq110", ["x", "y"], differing));
+        assert!(!is_stale("ap120 ap220", ["x", "x"], [Some("1"), None]));
     }
 
     #[test]

@@ -1,14 +1,30 @@
 //! The finished records of one merge.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
 use lib_common::records::{Coverage, CoverageOrigin, CoverageTotal};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+use crate::settings::{Candidate, Settings};
+
+/// The tests that the streams name.
+#[derive(Clone, Default)]
+pub struct TestNames {
+    pub listed: BTreeSet<String>,
+    /// Those with a result. A filter leaves the others without one.
+    pub judged: BTreeSet<String>,
+}
+
+#[derive(Clone, Default)]
 pub struct Merged {
     pub origin: CoverageOrigin,
     /// By suite, then by path. The suite `all` is among them.
     pub files: Vec<Coverage>,
     /// By suite. `all` is always there, also when nothing was measured.
     pub totals: Vec<CoverageTotal>,
+    pub tests: TestNames,
+    pub settings: Arc<Settings>,
 }
 
 impl Merged {
@@ -21,6 +37,20 @@ impl Merged {
 
     pub fn total(&self, suite: &str) -> Option<&CoverageTotal> {
         self.totals.iter().find(|total| total.suite == suite)
+    }
+
+    /// Whether the user has asked to leave a file out of a suite, in this merge or an earlier one.
+    pub fn excludes(&self, suite: &str, path: &str) -> bool {
+        let (root, selection) = (Path::new(&self.origin.root), &self.settings.selection);
+        let file = Candidate { shown: path, absolute: &root.join(path), root };
+        let mut rules = selection.suites.get(suite).into_iter().chain([&selection.files]);
+        self.origin.excluded_files.contains(path) || rules.any(|rules| rules.rejection(file).is_some())
+    }
+
+    /// Such as `shards are missing`; `None` if the coverage is whole.
+    pub fn gaps_text(&self) -> Option<String> {
+        let gaps = Vec::from_iter(self.origin.gaps.iter().map(|gap| gap.text()));
+        (!gaps.is_empty()).then(|| gaps.join(", "))
     }
 }
 

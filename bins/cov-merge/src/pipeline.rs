@@ -24,7 +24,7 @@ pub fn run(stage: &Stage, options: &Options, operands: &[Operand]) -> Result<Out
     let problems = Problems::default();
     let (mut inputs, stream_inputs) = Inputs::find(operands, &problems);
     let mut tracer = Tracer::new(options, &problems);
-    let Streams { coverage, maps, history, hints, dirs } =
+    let Streams { coverage, maps, history, hints, dirs, idle_builds } =
         Streams::read(&stream_inputs, Some(stage), options.needs_provenance(), &problems, &mut |dir, hints| {
             if dir.test.is_some() {
                 tracer.trace(dir, &mut inputs.raw, hints);
@@ -32,6 +32,9 @@ pub fn run(stage: &Stage, options: &Options, operands: &[Operand]) -> Result<Out
                 inputs.raw.add_data_dir(dir, false);
             }
         })?;
+    for build in idle_builds {
+        inputs.raw.add_idle_build(build);
+    }
     let has_other_data = inputs.operands_have_data || !coverage.files.is_empty();
     tracer.trace_families(&dirs, has_other_data, &mut inputs.raw, &hints);
 
@@ -57,11 +60,11 @@ pub fn baseline(path: &Path, head: &Outcome) -> Result<Merged> {
     let problems = Problems::default();
     let (mut inputs, stream_inputs) = Inputs::find(&[Operand { suite: None, path: path.to_owned() }], &problems);
     let Streams { coverage, .. } =
-        Streams::read(&stream_inputs, None, head.settings.needs_provenance(), &problems, &mut |dir, _| {
+        Streams::read(&stream_inputs, None, head.merged.settings.needs_provenance(), &problems, &mut |dir, _| {
             inputs.raw.add_data_dir(dir, false);
         })?;
     let has_origin = !coverage.origins.is_empty();
-    let collector = |_: &_| Collector::new(head.settings.clone(), head.sources.aliases.clone(), &problems);
+    let collector = |_: &_| Collector::new(head.merged.settings.clone(), head.sources.aliases.clone(), &problems);
     let Outcome { merged, evidence, .. } =
         merge(inputs, coverage, Purpose::Baseline, &ProgressBar::hidden(), collector);
     if let Some(error) = problems.take().into_iter().find(|finding| finding.severity == Severity::Error) {

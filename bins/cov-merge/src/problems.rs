@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use lib_common::codes::Code;
-use lib_common::records::Finding;
+use lib_common::codes::{self, Code};
+use lib_common::records::{CoverageGap, Finding, Severity};
 use lib_common::threads::lock;
 
 use crate::paths;
@@ -25,6 +25,17 @@ impl Problems {
 
     pub fn in_file(&self, code: Code, input: &Path, message: impl Into<String>) {
         self.add(code.finding(message).in_file(paths::shown(input)));
+    }
+
+    /// What the findings so far mean for the figures.
+    pub fn gaps(&self) -> Vec<CoverageGap> {
+        let gap = |finding: &Finding| match Code::named(&finding.code) {
+            Some(codes::MIXED_COMMITS) => Some(CoverageGap::MixedCommits),
+            Some(codes::EMPTY_COUNTERS) => Some(CoverageGap::CountersLost),
+            Some(codes::EMPTY_FOLDER | codes::EMPTY_REPORT) => Some(CoverageGap::BadInput),
+            _ => (finding.severity == Severity::Error).then_some(CoverageGap::BadInput),
+        };
+        lock(&self.0).iter().filter_map(gap).collect()
     }
 
     pub fn take(&self) -> Vec<Finding> {

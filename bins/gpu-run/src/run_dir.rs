@@ -2,6 +2,7 @@
 //! runs at the same time cannot meet, and a saved stream keeps pointing at its own data.
 
 use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use lib_common::ctest::BuildTree;
 use lib_common::records::CoverageData;
+use lib_common::stream::pipe_id;
 
 const PREFIX: &str = "run-";
 const LATEST: &str = "latest";
@@ -19,7 +21,8 @@ const MAX_NAME_BYTES: usize = 120;
 
 pub struct RunDir {
     pub path: PathBuf,
-    /// Locked, so that no other run takes this one for finished.
+    /// Locked, so that nothing takes this run for finished. It names the pipe that the stream goes to, if any,
+    /// whose reader may delete scratch data.
     _marker: File,
 }
 
@@ -38,11 +41,12 @@ impl RunDir {
             let prefix = format!("{PREFIX}{:.0}-", crate::host::now());
             let mut builder = tempfile::Builder::new();
             let path = builder.prefix(&prefix).permissions(Permissions::from_mode(0o777)).tempdir_in(&parent)?.keep();
-            let marker = File::create(path.join(CoverageData::RUN_MARKER))?;
+            let mut marker = File::create(path.join(CoverageData::RUN_MARKER))?;
+            marker.write_all(pipe_id(io::stdout()).unwrap_or_default().as_bytes())?;
             // Some network file systems have no locks.
             let _ = marker.try_lock();
             fs::create_dir(path.join("logs"))?;
-            Ok::<_, std::io::Error>(Self { path, _marker: marker })
+            Ok::<_, io::Error>(Self { path, _marker: marker })
         };
         let dir = make().with_context(|| format!("cannot make a folder in {text}; {fix}"))?;
         if chosen.is_none() {

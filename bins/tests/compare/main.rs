@@ -2,8 +2,12 @@
 #![allow(clippy::unwrap_used)]
 
 mod baseline;
+mod evidence;
 mod gates;
+mod gcovr;
 mod patch;
+mod project;
+mod unmeasured;
 
 use serde_json::Value;
 use test_support::{Outcome, Sandbox};

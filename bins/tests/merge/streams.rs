@@ -131,11 +131,10 @@ fn no_coverage_is_never_success_but_results_and_their_status_pass_through() {
 }
 
 #[test]
-fn only_a_folder_that_is_marked_as_scratch_twice_over_is_deleted() {
+fn a_directory_of_no_live_run_is_kept_even_if_it_is_marked_as_scratch() {
     let sandbox = choice();
     let record = run_suite(&sandbox, "build", Some("tests"), "");
-    sandbox.write("kept.jsonl", &record);
     sandbox.write("scratch.jsonl", record.replace('}', r#","scratch":true}"#));
-    sandbox.ok("cov-merge scratch.jsonl && touch build-tests/.gpu-run-scratch && cov-merge kept.jsonl && test -d build-tests/gcov");
-    assert_eq!(sandbox.ok("cov-merge scratch.jsonl && test ! -e build-tests").lines("src/main.c")[&4], 1);
+    let merge = "touch build-tests/.gpu-run-scratch && cat scratch.jsonl | cov-merge && test -d build-tests/gcov";
+    assert_eq!(sandbox.ok(merge).lines("src/main.c")[&4], 1);
 }

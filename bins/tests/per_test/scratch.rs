@@ -25,23 +25,38 @@ fn only_what_both_the_record_and_the_marker_call_scratch_is_deleted() {
     let by_suite = sandbox.ok("(cd build && ./work 0); gpu-run build --coverage | cov-merge").stdout;
     assert_eq!(sandbox.ok(&format!("find {FOLDERS}/ -name '*.gcda' | wc -l")).stdout, "1\n");
 
-    sandbox.ok(&format!(
-        "gpu-run build --coverage=test | sed '/\"test\":\"a\"/s/\"scratch\":true/\"scratch\":false/' >raw.jsonl &&
-         rm {FOLDERS}/test-2/.gpu-run-scratch"
+    let merged = sandbox.ok(&format!(
+        "gpu-run build --coverage=test | sed '/\"test\":\"a\"/s/\"scratch\":true/\"scratch\":false/' |
+         (stream=$(cat); rm {FOLDERS}/test-2/.gpu-run-scratch; echo \"$stream\") | cov-merge"
     ));
-    assert_eq!(figures(&sandbox.ok("cov-merge raw.jsonl").stdout), figures(&by_suite));
+    assert_eq!(figures(&merged.stdout), figures(&by_suite));
     let left = sandbox.ok(&format!("cd {FOLDERS} && find * -name '*.gcda' | cut -d/ -f1")).stdout;
     assert_eq!(left, "test-1\ntest-2\n");
     assert!(sandbox.path("build/work.gcda").exists());
 }
 
 #[test]
-fn a_baseline_is_only_read_and_a_second_merge_says_once_that_the_counters_are_gone() {
+fn a_saved_stream_is_only_read_however_it_is_given() {
     let sandbox = three_tests();
-    sandbox.ok("gpu-run build --coverage | cov-merge >head.jsonl; gpu-run build --coverage=test >raw.jsonl");
+    sandbox.ok("gpu-run build --coverage | cov-merge >head.jsonl; gpu-run build --coverage=test | cat >raw.jsonl");
     sandbox.ok("cov-merge head.jsonl --base raw.jsonl --max-drop 0");
-    let once = sandbox.ok("cov-merge raw.jsonl - <raw.jsonl").stdout;
-    assert_eq!(figures(&once), figures(&sandbox.read("head.jsonl")));
-    let again = sandbox.run("cov-merge raw.jsonl").exits(3).says("can be merged only once");
+    for merge in ["cov-merge raw.jsonl - <raw.jsonl", "cov-merge <raw.jsonl", "cat raw.jsonl | cov-merge"] {
+        assert_eq!(figures(&sandbox.ok(merge).stdout), figures(&sandbox.read("head.jsonl")), "{merge}");
+        assert_eq!(sandbox.ok(&format!("ls {FOLDERS}")).stdout.lines().count(), 3, "{merge}");
+    }
+}
+
+#[test]
+fn a_live_pipe_deletes_also_after_gpu_run_has_ended() {
+    let sandbox = three_tests();
+    sandbox.ok("(gpu-run build --coverage=test; touch ended) | (until [ -e ended ]; do sleep 0.05; done; cov-merge)");
+    assert_eq!(sandbox.ok(&format!("ls {FOLDERS}")).stdout, "");
+}
+
+#[test]
+fn a_live_pipe_deletes_behind_tee_and_a_second_merge_says_so_once() {
+    let sandbox = scripted(Sandbox::new(), &[("a", "work 0"), ("b", "folders 1 && work 1")]);
+    sandbox.ok("gpu-run build --coverage=test | tee raw.jsonl | cov-merge");
+    let again = sandbox.run("cov-merge raw.jsonl").exits(3).says("also behind tee");
     assert_eq!(again.finding_codes(), ["missing-input", "no-coverage"]);
 }

@@ -1,6 +1,6 @@
 //! The records of merged coverage.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::iter::Sum;
 use std::ops::Add;
 
@@ -87,6 +87,49 @@ pub struct CoverageOrigin {
     /// Threads lost counter updates, so a line that ran may count as not run.
     #[serde(skip_serializing_if = "super::is_false")]
     pub has_negative_counts: bool,
+    /// Why the figures are not those of a whole run. Empty if they are.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub gaps: BTreeSet<CoverageGap>,
+    /// Files under the root that the inputs measured, and that patterns or markers left out.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub excluded_files: BTreeSet<String>,
+    /// `excluded_files` is complete, which cannot be known of another tool's report.
+    #[serde(skip_serializing_if = "super::is_false")]
+    pub lists_all_excluded_files: bool,
+    /// The settings that changed which lines of a file count. Absent if they are not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line_settings: Option<BTreeSet<String>>,
+}
+
+/// A way in which coverage falls short of a whole run of one commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum CoverageGap {
+    MissingShards,
+    /// A tool was interrupted or could not do all its work, or a stream was cut off.
+    UnfinishedRun,
+    TestsNotRun,
+    CountersLost,
+    /// An input was missing, empty or unreadable, also under `--warn-on-bad-input`.
+    BadInput,
+    MixedCommits,
+    #[serde(other)]
+    Other,
+}
+
+impl CoverageGap {
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::MissingShards => "shards are missing",
+            Self::UnfinishedRun => "the run did not finish",
+            Self::TestsNotRun => "some tests did not run",
+            Self::CountersLost => "some tests left no coverage data",
+            Self::BadInput => "an input could not be read",
+            Self::MixedCommits => "it mixes several commits",
+            Self::Other => "a later release found it incomplete",
+        }
+    }
 }
 
 /// One instantiation of a function. Those that start on one line count as one function.

@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 pub use comparison::{
     Baseline, CoverageChange, Gate, GateVerdict, Hunk, PatchCoverage, PatchFile, PatchState, points_text,
 };
-pub use coverage::{Coverage, CoverageOrigin, CoverageTotal, Function, Tally, Totals};
+pub use coverage::{Coverage, CoverageGap, CoverageOrigin, CoverageTotal, Function, Tally, Totals};
 pub use frame::{Begin, End, Finding, Role, Severity, WithRole};
 pub use node::{Gpu, Linkage, Node, Program, Project};
 pub use reach::{FamilyCoverage, LineGroup, TestIndex, TestMap};

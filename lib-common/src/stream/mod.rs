@@ -1,6 +1,8 @@
 //! The JSON Lines stream: one record per line, between a `begin` and an `end` for each tool.
 
 mod facts;
+mod gaps;
+mod pipe;
 mod reader;
 pub(crate) mod waiting;
 
@@ -10,6 +12,8 @@ use anyhow::{Context, Result, bail};
 use serde::Serialize;
 
 pub use facts::Facts;
+pub use gaps::Gaps;
+pub use pipe::pipe_id;
 pub use reader::{Entry, MAX_RECORD_BYTES};
 pub(crate) use reader::{Fault, StreamReader};
 

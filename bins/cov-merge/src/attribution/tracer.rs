@@ -40,7 +40,7 @@ impl<'a> Tracer<'a> {
     /// Notes the lines that a directory's data ran. A test's data also goes to the running sums.
     pub fn trace(&mut self, dir: &DataDir, raw: &mut RawInputs, hints: &RootHints) {
         let users = raw.add_data_dir(dir, true);
-        if dir.is_scratch && dir.test.is_some() {
+        if dir.may_be_deleted && dir.test.is_some() {
             if users == 0 {
                 self.deleter.delete(&dir.path);
             }

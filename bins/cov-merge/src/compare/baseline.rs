@@ -17,11 +17,18 @@ use crate::merged::{Merged, find, line_ran};
 pub struct Base {
     pub name: String,
     pub merged: Merged,
+    pub moves: Moves,
 }
 
 impl Base {
     /// Puts the `baseline` record in the stream, and says what stands in the way of comparing.
-    pub fn read(path: &Path, stage: &Stage, head: &Merged, load: &dyn Fn(&Path) -> Result<Merged>) -> Given<Self> {
+    pub fn read(
+        path: &Path,
+        stage: &Stage,
+        head: &Merged,
+        diff: Option<&Diff>,
+        load: &dyn Fn(&Path) -> Result<Merged>,
+    ) -> Given<Self> {
         let name = path.display().to_string();
         let warn = |code: codes::Code, message: &str| stage.report(code.finding(message).in_file(path));
         // A download that found nothing leaves an empty file behind its `>`.
@@ -54,6 +61,9 @@ impl Base {
         if merged.origin.partial {
             warn(codes::BASELINE_PARTIAL, "the baseline's run skipped tests, so a drop may be hidden; save a full run");
         }
+        if let Some(gaps) = merged.gaps_text() {
+            warn(codes::BASELINE_PARTIAL, &format!("the baseline is incomplete: {gaps}; save a whole run"));
+        }
         if let Some(example) = now.first().filter(|_| !before.iter().any(|file| find(now, &file.path).is_some())) {
             let message = format!(
                 "the baseline shares no file with this run: it has {}, and this run {}; line them up with --map-path",
@@ -61,37 +71,56 @@ impl Base {
             );
             warn(codes::BASELINE_PATHS_UNMATCHED, &message);
         }
-        Given::Read(Self { name, merged })
-    }
-
-    /// Each suite that the baseline has, followed by its files that differ.
-    pub fn changes(&self, stage: &Stage, head: &Merged, given: Option<&Diff>) -> Vec<CoverageChange> {
-        // Whatever a skipped test covers would look lost.
-        if head.origin.partial {
-            return Vec::new();
-        }
-        let commit = self.merged.origin.commit.as_deref();
-        let other_base = given.and_then(|diff| diff.base_commit.as_deref()).zip(commit).filter(|(a, b)| a != b);
-        if let Some((diff_base, commit)) = other_base {
+        let commit = merged.origin.commit.as_deref();
+        let other_base = diff.and_then(|diff| diff.base_commit.as_deref()).zip(commit).filter(|(a, b)| a != b);
+        if let Some((diff_base, commit)) = other_base
+            && !head.origin.partial
+        {
             let message = format!(
                 "the baseline is of commit {}, but the diff starts at {}, so the changes in coverage include \
                  those of the commits between; restore the baseline of {1}",
                 short(commit),
                 short(diff_base)
             );
-            stage.report(codes::BASELINE_OTHER_COMMIT.finding(message).in_file(&self.name));
+            warn(codes::BASELINE_OTHER_COMMIT, &message);
         }
-        let exact = given.filter(|_| other_base.is_none());
+        let exact = diff.filter(|_| other_base.is_none());
         let asked_of_git = commit.filter(|_| exact.is_none()).and_then(|commit| diff_since(commit, head));
-        let moves = Moves::new(exact.or(asked_of_git.as_ref()).or(given), exact.is_some(), &head.origin.root);
+        let moves = Moves::new(exact.or(asked_of_git.as_ref()).or(diff), exact.is_some(), &head.origin.root);
+        let moves = Moves { has_diff: exact.is_some() || asked_of_git.is_some(), ..moves };
+        Given::Read(Self { name, merged, moves })
+    }
 
+    /// The files that only the baseline has and those that only this run has, but for those that the change explains.
+    pub fn unmatched_files<'a>(&'a self, head: &'a Merged, suite: &str) -> (Vec<&'a Coverage>, Vec<&'a Coverage>) {
+        let (before, now, moves) = (self.merged.suite(suite), head.suite(suite), &self.moves);
+        let is_here = |file: &Coverage| Path::new(&head.origin.root).join(&file.path).exists();
+        let has_checkout = now.iter().any(is_here);
+        let is_gone = |file: &Coverage| {
+            let is_changed = moves.by_new_path.contains_key(&file.path);
+            moves.removed.contains(&file.path)
+                || has_checkout && !moves.has_diff && !is_here(file)
+                || is_changed && head.origin.excluded_files.contains(&file.path)
+        };
+        let only_before = before.iter().filter(|file| find(now, &file.path).is_none() && !is_gone(file));
+        let is_unmatched =
+            |file: &&Coverage| find(before, &file.path).is_none() && !moves.by_new_path.contains_key(&file.path);
+        (only_before.collect(), now.iter().filter(is_unmatched).collect())
+    }
+
+    /// Each suite that the baseline has, followed by its files that differ.
+    pub fn changes(&self, head: &Merged) -> Vec<CoverageChange> {
+        // Whatever a skipped test covers would look lost.
+        if head.origin.partial {
+            return Vec::new();
+        }
         let mut changes = Vec::new();
         for before in &self.merged.totals {
             let (suite, now) = (&before.suite, head.total(&before.suite));
             let (base, head_totals) = (Some(before.totals()), now.map(|now| now.totals()));
             changes.push(CoverageChange { suite: suite.clone(), base, head: head_totals, ..CoverageChange::default() });
             if now.is_some() {
-                changes.extend(moves.file_changes(suite, self.merged.suite(suite), head.suite(suite)));
+                changes.extend(self.moves.file_changes(suite, self.merged.suite(suite), head.suite(suite)));
             }
         }
         changes
@@ -106,24 +135,27 @@ fn diff_since(commit: &str, head: &Merged) -> Option<Diff> {
 }
 
 /// Where the files and lines of now were in the baseline.
-struct Moves<'a> {
-    by_new_path: FxHashMap<String, (Option<String>, &'a FileDiff)>,
+pub struct Moves {
+    by_new_path: FxHashMap<String, (Option<String>, Edits)>,
     /// Coverage of these is a leftover of the build, so they have no lines to lose.
     removed: FxHashSet<String>,
     /// The user gave the diff as the way from the baseline to now.
     is_exact: bool,
+    /// The user or git gave such a diff, so a file that it does not name was there before.
+    pub has_diff: bool,
 }
 
-impl<'a> Moves<'a> {
-    fn new(diff: Option<&'a Diff>, is_exact: bool, root: &str) -> Self {
-        let entry = |file: &'a FileDiff| {
+impl Moves {
+    fn new(diff: Option<&Diff>, is_exact: bool, root: &str) -> Self {
+        let entry = |file: &FileDiff| {
             let old_path = file.old_path.as_ref().filter(|_| !file.copied).map(|path| shown_path(path, root));
-            Some((shown_path(file.new_path.as_ref()?, root), (old_path, file)))
+            Some((shown_path(file.new_path.as_ref()?, root), (old_path, Edits::of(file))))
         };
         Self {
             by_new_path: diff.iter().flat_map(|diff| &diff.files).filter_map(entry).collect(),
             removed: diff.into_iter().flat_map(removed_paths).map(|path| shown_path(path, root)).collect(),
             is_exact,
+            has_diff: is_exact,
         }
     }
 
@@ -137,7 +169,7 @@ impl<'a> Moves<'a> {
             matched.extend(old.map(|old| &old.path));
             let (base, head) = (old.map(Coverage::totals), Some(file.totals()));
             let lost = old.filter(|_| !self.removed.contains(&file.path));
-            let lost = lost.map(|old| self.lost(old, file, moved.map(|(_, diff)| *diff))).unwrap_or_default();
+            let lost = lost.map(|old| self.lost(old, file, moved.map(|(_, edits)| edits))).unwrap_or_default();
             if base != head || !lost.is_empty() {
                 let old_path = old.map(|old| old.path.clone()).filter(|path| *path != file.path);
                 changes.push(CoverageChange { old_path, base, head, lost, ..change(&file.path) });
@@ -149,12 +181,13 @@ impl<'a> Moves<'a> {
         changes
     }
 
-    fn lost(&self, old: &Coverage, new: &Coverage, diff: Option<&FileDiff>) -> Ranges {
+    fn lost(&self, old: &Coverage, new: &Coverage, edits: Option<&Edits>) -> Ranges {
         let numbers = |file: &Coverage| file.lines.iter().map(|(line, _)| *line).collect::<Vec<_>>();
-        let edits = match diff {
-            _ if self.is_exact => diff.map(Edits::of).unwrap_or_default(),
-            _ if numbers(old) == numbers(new) => Edits::default(),
-            Some(diff) => Edits::of(diff),
+        let unmoved = &Edits::default();
+        let edits = match edits {
+            _ if self.is_exact => edits.unwrap_or(unmoved),
+            _ if numbers(old) == numbers(new) => unmoved,
+            Some(edits) => edits,
             // Lines have moved and nothing says where to, so any that were named could be the wrong ones.
             None => return Ranges::default(),
         };

@@ -3,18 +3,17 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use lib_common::codes;
 use lib_common::config::{Config, Percent};
-use lib_common::records::{ALL_SUITE, Finding, Gate, GateVerdict, PatchState, Tally};
-use lib_common::{Stage, text};
+use lib_common::records::{
+    ALL_SUITE, CoverageGap, CoverageTotal, Finding, Gate, GateVerdict, PatchState, Severity, Tally, Totals,
+};
+use lib_common::{Stage, Status, codes, text};
 
-use super::Given;
 use super::baseline::Base;
+use super::doubts::{self, Doubt};
 use super::patch::Patch;
+use super::{Given, drop_in_points};
 use crate::merged::Merged;
-
-/// The difference of two percentages is inexact in its last digits, and a drop of exactly the limit has to pass.
-const DROP_STEPS_PER_POINT: f64 = 1e9;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]
@@ -39,7 +38,7 @@ pub struct GateArgs {
     #[arg(long, value_name = "[SUITE=]POINTS", requires = "base")]
     max_drop: Vec<Limit>,
 
-    /// Leave out the config's gates, as when merging one shard of a run
+    /// Leave out the gates of the config and of gcovr.cfg, as when merging one shard of a run
     #[arg(long)]
     no_config_gates: bool,
 }
@@ -60,29 +59,56 @@ impl FromStr for Limit {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Metric {
+enum Metric<'a> {
     Line,
     Branch,
     Function,
     Patch,
     Drop,
+    /// One that only gcovr measures, such as `decision`.
+    Unknown(&'a str),
 }
 
-impl Metric {
+impl<'a> Metric<'a> {
     const ALL: [Self; 5] = [Self::Line, Self::Branch, Self::Function, Self::Patch, Self::Drop];
 
-    fn name(self) -> &'static str {
-        ["line", "branch", "function", "patch", "drop"][self as usize]
+    fn of_gcovr(name: &'a str) -> Self {
+        [Self::Line, Self::Branch, Self::Function]
+            .into_iter()
+            .find(|it| it.name() == name)
+            .unwrap_or(Self::Unknown(name))
+    }
+
+    fn name(self) -> &'a str {
+        match self {
+            Self::Line => "line",
+            Self::Branch => "branch",
+            Self::Function => "function",
+            Self::Patch => "patch",
+            Self::Drop => "drop",
+            Self::Unknown(name) => name,
+        }
     }
 }
 
-/// Flags beat the config, gate by gate.
-fn limits<'a>(args: &'a GateArgs, config: &'a Config) -> BTreeMap<(&'a str, Metric), f64> {
+/// Each limit, and whether it is gcovr's. Flags beat the config, which beats gcovr's settings, gate by gate.
+fn limits<'a>(
+    args: &'a GateArgs,
+    config: &'a Config,
+    head: &'a Merged,
+) -> BTreeMap<(&'a str, Metric<'a>), (f64, bool)> {
     let mut limits = BTreeMap::new();
-    for (suite, it) in config.coverage.gates.iter().filter(|_| !args.no_config_gates) {
-        let given =
-            [it.fail_under_line, it.fail_under_branch, it.fail_under_function, it.fail_under_patch, it.max_drop];
-        limits.extend(Metric::ALL.into_iter().zip(given).filter_map(|(metric, it)| Some(((&**suite, metric), it?.0))));
+    if !args.no_config_gates {
+        for (name, limit) in &head.settings.gcovr_limits {
+            limits.insert((ALL_SUITE, Metric::of_gcovr(name)), (*limit, true));
+        }
+        for (suite, it) in &config.coverage.gates {
+            let given =
+                [it.fail_under_line, it.fail_under_branch, it.fail_under_function, it.fail_under_patch, it.max_drop];
+            for (metric, limit) in Metric::ALL.into_iter().zip(given) {
+                limits.extend(limit.map(|limit| ((suite.as_str(), metric), (limit.0, false))));
+            }
+        }
     }
     let flags = [
         &args.fail_under_line,
@@ -92,7 +118,7 @@ fn limits<'a>(args: &'a GateArgs, config: &'a Config) -> BTreeMap<(&'a str, Metr
         &args.max_drop,
     ];
     for (metric, given) in Metric::ALL.into_iter().zip(flags) {
-        limits.extend(given.iter().map(|limit| ((&*limit.suite, metric), limit.percent.0)));
+        limits.extend(given.iter().map(|limit| ((&*limit.suite, metric), (limit.percent.0, false))));
     }
     limits
 }
@@ -103,37 +129,43 @@ pub(super) struct Evidence<'a> {
     pub base: &'a Given<Base>,
 }
 
-/// Why a gate has no figure.
-enum Gap {
-    /// Runs that are in order have such days: a warning.
-    Natural(String),
-    /// The gate would never judge anything until this is put right: an error.
-    Fault(String),
-}
-
 pub(super) fn judge(args: &GateArgs, config: &Config, stage: &Stage, evidence: &Evidence) -> Vec<Gate> {
     let mut gates = Vec::new();
-    for ((suite, metric), limit) in limits(args, config) {
+    for ((suite, metric), (limit, is_gcovrs)) in limits(args, config, evidence.head) {
         let mut gate = Gate { suite: suite.to_owned(), metric: metric.name().to_owned(), limit, ..Gate::default() };
-        let outcome = evidence.figure(suite, metric).and_then(|value| {
+        // gcovr's limits were not written with shards in mind, so they wait for the merge of all.
+        let figure = if is_gcovrs && evidence.lacks_shards() {
+            Err(Doubt::Expected("it is for the merge of all shards".to_owned()))
+        } else {
+            evidence.figure(suite, metric)
+        };
+        let outcome = figure.and_then(|value| {
             gate.value = Some(value);
-            let holds = if metric == Metric::Drop { value <= limit } else { value >= limit };
-            evidence.doubt(metric, holds).map_or(Ok(holds), |doubt| Err(Gap::Natural(doubt.to_owned())))
+            evidence.holds(suite, metric, value, limit)
         });
         let title = format!("the {} gate of the suite {suite}", gate.metric);
         match outcome {
             Ok(true) => gate.verdict = GateVerdict::Passed,
             Ok(false) => {
+                gate.reason = evidence.head.gaps_text();
                 stage.report(Finding { gate: Some(GateVerdict::Failed), ..codes::GATE_FAILED.finding(gate.text()) })
             }
-            Err(Gap::Natural(reason)) => {
+            Err(Doubt::Expected(reason)) => {
                 let finding = codes::GATE_SKIPPED.finding(format!("{title} was not judged: {reason}"));
                 stage.report(Finding { gate: Some(GateVerdict::Skipped), ..finding });
                 (gate.verdict, gate.reason) = (GateVerdict::Skipped, Some(reason));
             }
-            Err(Gap::Fault(reason)) => {
-                let message = format!("{title} cannot be judged: {reason}");
-                stage.report(codes::GATE_WITHOUT_DATA.finding(message));
+            Err(Doubt::Unproven(reason)) => {
+                let message = format!("{title} cannot pass: {reason}; --warn gate-unproven accepts this");
+                let finding = stage.rated(Finding::error("gate-unproven", message).with_status(Status::BAD_INPUT));
+                if finding.severity == Severity::Warning {
+                    gate.verdict = GateVerdict::Skipped;
+                }
+                stage.report(finding);
+                gate.reason = Some(reason);
+            }
+            Err(Doubt::NoData(reason)) => {
+                stage.report(codes::GATE_WITHOUT_DATA.finding(format!("{title} cannot be judged: {reason}")));
                 gate.reason = Some(reason);
             }
         }
@@ -143,75 +175,102 @@ pub(super) fn judge(args: &GateArgs, config: &Config, stage: &Stage, evidence: &
 }
 
 impl Evidence<'_> {
-    fn figure(&self, suite: &str, metric: Metric) -> Result<f64, Gap> {
-        let skipped_tests = || Gap::Natural("the run was partial, and no test of this suite left coverage".to_owned());
-        let Some(total) = self.head.total(suite) else {
+    fn lacks_shards(&self) -> bool {
+        self.head.origin.gaps.contains(&CoverageGap::MissingShards)
+    }
+
+    /// A missed limit fails even if the data has gaps. A limit that is met passes only if nothing is in doubt.
+    fn holds(&self, suite: &str, metric: Metric, value: f64, limit: f64) -> Result<bool, Doubt> {
+        let (head, base) = (self.head, self.base.read());
+        let is_met = if metric == Metric::Drop { value <= limit } else { value >= limit };
+        // Every test that a change can affect has run, so a partial run has the whole figure of its patch.
+        if !is_met && head.origin.partial && metric != Metric::Patch {
+            return Err(Doubt::Expected("the run was partial, so its coverage is a lower bound".to_owned()));
+        }
+        if !is_met {
+            return Ok(false);
+        }
+        let mut doubts = vec![doubts::check_run(head)];
+        match (metric, self.patch.read()) {
+            (Metric::Patch, Some(patch)) => doubts.push(doubts::check_patch(head, base, patch, suite)),
+            _ => doubts.push(doubts::check_partial_run(head, base, suite)),
+        }
+        if let (Metric::Drop, Some(base)) = (metric, base) {
+            doubts.push(doubts::check_baseline(head, base, suite, limit));
+        }
+        let errors_first = |doubt: &Doubt| matches!(doubt, Doubt::Expected(_));
+        doubts.into_iter().filter_map(Result::err).min_by_key(errors_first).map_or(Ok(true), Err)
+    }
+
+    fn figure(&self, suite: &str, metric: Metric) -> Result<f64, Doubt> {
+        let is_part = self.head.origin.partial || self.lacks_shards();
+        let did_not_run = || Doubt::Expected("only some tests ran, and none of this suite left coverage".to_owned());
+        let total = self.head.total(suite);
+        if total.is_none() {
             let known = || self.head.totals.iter().map(|total| total.suite.as_str());
-            return Err(match text::nearest(suite, known()) {
-                Some(meant) => Gap::Fault(format!("no such suite was measured; did you mean {meant}?")),
-                None if self.head.origin.partial => skipped_tests(),
-                None => {
-                    Gap::Fault(format!("no such suite was measured, only {}", known().collect::<Vec<_>>().join(", ")))
-                }
-            });
-        };
-        let percent = |tally: Tally, what: &str| {
-            tally.percent().ok_or_else(|| match self.head.origin.partial && total.lines.found == 0 {
-                true => skipped_tests(),
-                false => Gap::Fault(format!("the coverage has no {what}; measure them, or remove the gate")),
-            })
+            if let Some(meant) = text::nearest(suite, known()) {
+                return Err(Doubt::NoData(format!("no such suite was measured; did you mean {meant}?")));
+            }
+            if !is_part {
+                let known = Vec::from_iter(known()).join(", ");
+                return Err(Doubt::NoData(format!("no such suite was measured, only {known}")));
+            }
+        }
+        let Totals { lines, branches, functions } = total.map(CoverageTotal::totals).unwrap_or_default();
+        let percent = |tally: Tally, what: &str| match tally.percent() {
+            Some(percent) => Ok(percent),
+            None if is_part && lines.found == 0 => Err(did_not_run()),
+            None => Err(Doubt::NoData(format!("the coverage has no {what}; measure them, or remove the gate"))),
         };
         match metric {
-            Metric::Line => percent(total.lines, "lines"),
-            Metric::Branch => percent(total.branches, "branches"),
-            Metric::Function => percent(total.functions, "functions"),
+            Metric::Line => percent(lines, "lines"),
+            Metric::Branch => percent(branches, "branches"),
+            Metric::Function => percent(functions, "functions"),
             Metric::Patch => self.patch_figure(suite),
-            Metric::Drop => {
-                let drop = self.base_figure(suite)? - percent(total.lines, "lines")?;
-                Ok((drop * DROP_STEPS_PER_POINT).round() / DROP_STEPS_PER_POINT)
-            }
+            Metric::Drop => Ok(drop_in_points(self.base_figure(suite)?, percent(lines, "lines")?)),
+            Metric::Unknown(name) => Err(Doubt::Unproven(format!(
+                "cov-merge does not measure {name} coverage; remove fail-under-{name} from gcovr's settings"
+            ))),
         }
     }
 
-    fn patch_figure(&self, suite: &str) -> Result<f64, Gap> {
+    fn patch_figure(&self, suite: &str) -> Result<f64, Doubt> {
         let patch = match self.patch {
             Given::Read(patch) => patch,
-            Given::Unreadable => return Err(Gap::Fault("the diff could not be read".to_owned())),
-            Given::NotAsked | Given::Missing => return Err(Gap::Natural("no --diff was given".to_owned())),
+            Given::Unreadable => return Err(Doubt::NoData("the diff could not be read".to_owned())),
+            Given::NotAsked | Given::Missing => return Err(Doubt::Expected("no --diff was given".to_owned())),
         };
-        patch.lines_in(self.head.suite(suite)).percent().ok_or_else(|| match patch.total.state {
-            _ if patch.paths_disagree => Gap::Fault("the diff's paths do not match the coverage's".to_owned()),
-            PatchState::Measured => Gap::Natural("this suite measures none of the changed lines".to_owned()),
-            PatchState::NoPathMatched => Gap::Natural(format!(
+        if let Some(percent) = patch.lines_in(self.head, suite).percent() {
+            return Ok(percent);
+        }
+        // A shard may have had no test to run.
+        if self.lacks_shards() {
+            doubts::check_run(self.head)?;
+        }
+        doubts::check_patch(self.head, self.base.read(), patch, suite)?;
+        Err(Doubt::Expected(match patch.total.state {
+            PatchState::Measured => "this suite measures none of the changed lines".to_owned(),
+            PatchState::NoPathMatched => format!(
                 "none of the changed source files is measured, such as {}",
                 patch.total.unmeasured_files.first().map_or("", String::as_str)
-            )),
-            PatchState::EmptyDiff | PatchState::NoExecutableLines => Gap::Natural(patch.total.text()),
-        })
+            ),
+            PatchState::EmptyDiff | PatchState::NoExecutableLines => patch.total.text(),
+        }))
     }
 
-    fn base_figure(&self, suite: &str) -> Result<f64, Gap> {
+    fn base_figure(&self, suite: &str) -> Result<f64, Doubt> {
         let reason = match self.base {
             Given::Read(base) => match base.merged.total(suite).and_then(|total| total.lines.percent()) {
                 Some(percent) => return Ok(percent),
-                None => "the baseline does not have this suite",
+                None => {
+                    doubts::check_whole_baseline(self.head, base)?;
+                    "the baseline does not have this suite"
+                }
             },
-            Given::Unreadable => return Err(Gap::Fault("the baseline could not be read".to_owned())),
+            Given::Unreadable => return Err(Doubt::NoData("the baseline could not be read".to_owned())),
             Given::Missing => "there is no baseline",
             Given::NotAsked => "no --base was given",
         };
-        Err(Gap::Natural(reason.to_owned()))
-    }
-
-    /// A partial run's figures are lower bounds, so they can pass a gate but not fail it. Every test that
-    /// a change can affect did run, so the patch gate holds. A partial baseline errs the other way.
-    fn doubt(&self, metric: Metric, holds: bool) -> Option<&'static str> {
-        let base_is_partial = self.base.read().is_some_and(|base| base.merged.origin.partial);
-        match metric {
-            Metric::Patch => None,
-            _ if !holds && self.head.origin.partial => Some("the run was partial, so its coverage is a lower bound"),
-            Metric::Drop if holds && base_is_partial => Some("the baseline's run was partial, which may hide a drop"),
-            _ => None,
-        }
+        Err(Doubt::Expected(reason.to_owned()))
     }
 }

@@ -1,6 +1,7 @@
 //! Holds coverage against a diff, a baseline and limits.
 
 mod baseline;
+mod doubts;
 pub mod edits;
 mod gates;
 mod patch;
@@ -12,7 +13,7 @@ use anyhow::Result;
 use lib_common::cli::is_stdin;
 use lib_common::codes;
 use lib_common::config::Config;
-use lib_common::diff::{Diff, Project};
+use lib_common::diff::{Diff, Project, head_commit};
 use lib_common::records::ALL_SUITE;
 use lib_common::{Stage, usage_error};
 
@@ -74,15 +75,18 @@ pub fn run(
     load: &dyn Fn(&Path) -> Result<Merged>,
 ) -> Result<()> {
     let diff = read_diff(args, stage, head)?;
-    let patch = diff.map(|diff| Patch::measure(diff, head));
+    let is_range = args.diff.as_ref().is_some_and(|source| source.to_string_lossy().contains(".."));
+    let ends_at_working_tree = !is_range && diff.read().is_some_and(|diff| diff.base_commit.is_some());
+    let commit = if ends_at_working_tree { head_commit(Path::new(&head.origin.root)) } else { None };
+    let patch = diff.map(|diff| Patch::measure(diff, head, commit));
     if let Some(patch) = patch.read() {
         patch.findings.iter().cloned().for_each(|finding| stage.report(finding));
         stage.emit_all(&patch.files);
         stage.emit(&patch.total);
     }
 
-    let base = args.base.as_deref().map_or(Given::NotAsked, |path| Base::read(path, stage, head, load));
-    let changes = base.read().map(|base| base.changes(stage, head, diff.read())).unwrap_or_default();
+    let base = args.base.as_deref().map_or(Given::NotAsked, |path| Base::read(path, stage, head, diff.read(), load));
+    let changes = base.read().map(|base| base.changes(head)).unwrap_or_default();
     stage.emit_all(&changes);
     if stage.shows_tables() {
         stage.print(patch.read().map(summary::patch).unwrap_or_default());
@@ -131,6 +135,12 @@ fn shown_path(mut path: &str, root: &str) -> String {
         (folder, path) = (folder.parent().unwrap_or(folder), rest);
     }
     folder.join(path).to_string_lossy().into_owned()
+}
+
+/// The difference of two percentages is inexact in its last digits, and a drop of exactly the limit has to pass.
+fn drop_in_points(before: f64, now: f64) -> f64 {
+    const STEPS_PER_POINT: f64 = 1e9;
+    ((before - now) * STEPS_PER_POINT).round() / STEPS_PER_POINT
 }
 
 fn short(commit: &str) -> &str {

@@ -1,5 +1,6 @@
 //! Coverage of the lines that a diff adds or changes.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use lib_common::codes;
@@ -19,17 +20,24 @@ pub struct Patch {
     pub findings: Vec<Finding>,
     /// The diff and the coverage seem to spell their paths differently, so changed code may be overlooked.
     pub paths_disagree: bool,
+    /// The added lines of each source file that has no coverage.
+    pub unmeasured: BTreeMap<String, Ranges>,
+    /// Measured files that the diff changes without showing their lines.
+    pub binary_files: Vec<String>,
+    /// The commit on which the diff's new side builds, if that is the working tree.
+    pub checked_out_commit: Option<String>,
 }
 
 impl Patch {
-    pub fn measure(diff: &Diff, head: &Merged) -> Self {
+    pub fn measure(diff: &Diff, head: &Merged, checked_out_commit: Option<String>) -> Self {
         let (measured, root) = (head.suite(ALL_SUITE), head.origin.root.as_str());
         let extensions: FxHashSet<&str> = measured.iter().filter_map(|file| extension(&file.path)).collect();
         let is_source = |path| {
             matches!(FileKind::of(path), FileKind::Source | FileKind::Header | FileKind::Python)
                 || extension(path).is_some_and(|it| extensions.contains(it))
         };
-        let (mut files, mut unknown, mut findings) = (Vec::new(), Vec::new(), leftovers(diff, head));
+        let (mut files, mut binary_files, mut findings) = (Vec::new(), Vec::new(), leftovers(diff, head));
+        let mut unmeasured = BTreeMap::new();
         for change in &diff.files {
             let Some(path) = &change.new_path else { continue };
             if let Some(file) = find(measured, &shown_path(path, root)) {
@@ -38,13 +46,15 @@ impl Patch {
                     let message = "the diff has this measured file as binary, so patch coverage misses its changed \
                                    lines; give --diff the output of `git diff --text`";
                     findings.push(codes::DIFF_WITHOUT_LINES.finding(message).in_file(&file.path));
+                    binary_files.push(file.path.clone());
                 }
-            } else if is_source(path) && !Edits::of(change).added_lines().is_empty() {
-                unknown.push(path.as_str());
+            } else if is_source(path) {
+                unmeasured.insert(path.clone(), Edits::of(change).added_lines());
             }
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));
-        unknown.sort_unstable();
+        unmeasured.retain(|_, added| !added.is_empty());
+        let mut unknown = Vec::from_iter(unmeasured.keys().map(String::as_str));
 
         let twin = misplaced_twin(&unknown, measured, Path::new(root));
         // What lies outside the root is another project's business.
@@ -69,14 +79,22 @@ impl Patch {
         }));
         let unmeasured_files = unknown.iter().map(|path| (*path).to_owned()).collect();
         let total = PatchCoverage { lines, state, base_commit: diff.base_commit.clone(), unmeasured_files };
-        Self { total, files, paths_disagree: example.is_some(), findings }
+        let paths_disagree = example.is_some();
+        unmeasured.retain(|path, _| !path.starts_with("../"));
+        Self { total, files, findings, paths_disagree, unmeasured, binary_files, checked_out_commit }
     }
 
     /// The changed lines as one suite's files cover them.
-    pub fn lines_in(&self, suite: &[Coverage]) -> Tally {
+    pub fn lines_in(&self, head: &Merged, suite: &str) -> Tally {
+        let files = head.suite(suite);
+        if files.is_empty() && head.origin.partial {
+            // The suite's tests were left out because none of them runs a changed line.
+            let own = self.files.iter().filter(|patch| !head.excludes(suite, &patch.path));
+            return Tally { found: own.map(|patch| patch.tally().found).sum(), hit: 0 };
+        }
         let in_file = |patch: &PatchFile| {
             let changed = patch.covered.union(&patch.missed);
-            let lines = find(suite, &patch.path)?.lines.iter().filter(|(line, _)| changed.contains(*line));
+            let lines = find(files, &patch.path)?.lines.iter().filter(|(line, _)| changed.contains(*line));
             Some(Tally::of_counts(lines.map(|(_, count)| *count)))
         };
         self.files.iter().filter_map(in_file).sum()

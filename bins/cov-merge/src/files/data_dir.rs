@@ -14,6 +14,7 @@ use crate::problems::Problems;
 const MAX_DELETIONS: usize = 16;
 
 /// A `coverage-data` record, with what its stream says of it.
+#[derive(Default)]
 pub struct DataDir {
     /// Its position among those of all streams.
     pub number: usize,
@@ -25,6 +26,8 @@ pub struct DataDir {
     pub family: Option<String>,
     /// Both its record and a file in it mark it as gpu-run's scratch.
     pub is_scratch: bool,
+    /// It is scratch, and its record came through a live pipe and not from a saved stream.
+    pub may_be_deleted: bool,
 }
 
 /// Deletes on other threads, since waiting for a disk or a file server can take longer than merging does.
@@ -48,7 +51,7 @@ impl Deleter {
     }
 
     pub fn delete_remaining(mut self, dirs: &[DataDir]) {
-        for dir in dirs.iter().filter(|dir| dir.is_scratch && dir.path.exists()) {
+        for dir in dirs.iter().filter(|dir| dir.may_be_deleted && dir.path.exists()) {
             self.delete(&dir.path);
         }
         self.wait_until(0);

@@ -4,7 +4,6 @@ mod records;
 
 use std::collections::BTreeSet;
 use std::io::BufReader;
-use std::sync::Arc;
 
 use anyhow::Result;
 use indicatif::ProgressBar;
@@ -20,6 +19,7 @@ use crate::files::{InputFile, without_repeats};
 use crate::formats;
 use crate::inputs::Inputs;
 use crate::merged::{Merged, find};
+use crate::paths;
 use crate::problems::Problems;
 use crate::raw::{BuildDirs, Presence};
 use crate::report::Report;
@@ -46,7 +46,6 @@ pub struct Evidence {
 pub struct Outcome {
     pub merged: Merged,
     pub evidence: Evidence,
-    pub settings: Arc<Settings>,
     pub sources: Sources,
     /// By the source's `id`.
     pub details: FxHashMap<usize, Details>,
@@ -55,7 +54,7 @@ pub struct Outcome {
 /// `collector` is called once every build is known, since the builds decide the root.
 pub fn merge(
     inputs: Inputs,
-    saved: SavedCoverage,
+    mut saved: SavedCoverage,
     purpose: Purpose,
     progress: &ProgressBar,
     collector: impl FnOnce(&BuildDirs) -> Collector,
@@ -64,7 +63,7 @@ pub fn merge(
     let collector = collector(raw.pair());
     let (settings, problems) = (collector.settings.clone(), collector.problems.clone());
     let (has_saved, reports) = (!saved.files.is_empty(), without_repeats(reports));
-    for ((path, bucket, provenance), coverage) in saved.files {
+    for ((path, bucket, provenance), coverage) in std::mem::take(&mut saved.files) {
         let source = collector.sources.of_stream(&path, &provenance.root);
         collector.explain(&source, &provenance.input, &bucket, coverage.line_counts());
         if source.rejection.is_none() {
@@ -83,7 +82,7 @@ pub fn merge(
     let is_fresh = raw != Presence::Nothing || !reports.is_empty();
     let evidence = Evidence { raw, is_fresh, has_figures: has_saved || !reports.is_empty() };
     let (origin, is_checked_out) = match purpose {
-        Purpose::Run => origin_of_run(&saved.origins, is_fresh, &collector),
+        Purpose::Run => origin_of_run(&saved, is_fresh, &collector),
         Purpose::Baseline => (saved.origins.first().cloned().unwrap_or_default(), false),
     };
     // A saved stream has had the markers of its own commit applied, and those of another lie on other lines.
@@ -95,12 +94,43 @@ pub fn merge(
     let (files, totals) = records::by_suite(by_source.collect(), suites.union(&saved.suites), &saved.lower_bounds);
     let has_negative_counts =
         saved.facts.has_negative_counts || collected.iter().any(|it| !it.details.negative_counts.is_empty());
-    let origin = CoverageOrigin { partial: saved.partial, has_negative_counts, ..origin };
-    let merged = Merged { origin, files, totals };
+    let gaps = saved.gaps.into_iter().chain(problems.gaps()).collect();
+    // Coverage records that came without their origin could have been filtered in any way.
+    let is_known = !has_saved || !saved.origins.is_empty();
+    let lists_all_excluded_files = is_known
+        && reports.is_empty()
+        && !settings.selection.excludes_objects()
+        && saved.origins.iter().all(|origin| origin.lists_all_excluded_files);
+    let own_settings = if is_fresh || reads_sources { settings.line_settings() } else { BTreeSet::new() };
+    let origin = CoverageOrigin {
+        partial: saved.partial,
+        has_negative_counts,
+        gaps,
+        lists_all_excluded_files,
+        line_settings: if is_known { all_line_settings(own_settings, &saved.origins) } else { None },
+        ..origin
+    };
+    let mut merged = Merged { origin, files, totals, tests: saved.tests, settings: settings.clone() };
+    merged.origin.excluded_files = excluded_files(&saved.origins, &sources, &merged);
     report_negative_counts(&collected, settings.strict_counts && purpose == Purpose::Run, &problems);
     report_missing_sources(&collected, &merged, &settings, &problems);
     let details = collected.into_iter().map(|it| (it.source.id, it.details)).collect();
-    Outcome { merged, evidence, settings, sources, details }
+    Outcome { merged, evidence, sources, details }
+}
+
+/// `None` if an earlier merge did not record its own.
+fn all_line_settings(mut all: BTreeSet<String>, saved: &[CoverageOrigin]) -> Option<BTreeSet<String>> {
+    for origin in saved {
+        all.extend(origin.line_settings.clone()?);
+    }
+    Some(all)
+}
+
+fn excluded_files(saved: &[CoverageOrigin], sources: &Sources, merged: &Merged) -> BTreeSet<String> {
+    let mut paths: BTreeSet<String> = saved.iter().flat_map(|origin| origin.excluded_files.clone()).collect();
+    paths.extend(sources.all().iter().filter(|source| !source.is_foreign).map(|source| source.path.clone()));
+    paths.retain(|path| find(merged.suite(ALL_SUITE), path).is_none());
+    paths
 }
 
 fn read_report(file: &InputFile, settings: &Settings) -> Result<Report> {
@@ -112,13 +142,17 @@ fn read_report(file: &InputFile, settings: &Settings) -> Result<Report> {
 }
 
 /// Also says whether the root holds the commit that was measured, as far as git can tell.
-fn origin_of_run(saved: &[CoverageOrigin], is_fresh: bool, collector: &Collector) -> (CoverageOrigin, bool) {
+fn origin_of_run(saved: &SavedCoverage, is_fresh: bool, collector: &Collector) -> (CoverageOrigin, bool) {
     let Collector { settings, problems, .. } = collector;
     let head = diff::head_commit(&settings.root);
-    let mut commits: BTreeSet<&str> = saved.iter().filter_map(|origin| origin.commit.as_deref()).collect();
-    if is_fresh || commits.is_empty() {
+    let mut commits: BTreeSet<&str> = saved.origins.iter().filter_map(|origin| origin.commit.as_deref()).collect();
+    // The checkout may have moved on since a saved run.
+    let of_root = saved.run_commits.iter().filter(|(source_dir, _)| paths::real(source_dir) == settings.root);
+    let run_commits = Vec::from_iter(of_root.map(|(_, commit)| commit.as_str()));
+    if run_commits.is_empty() && (is_fresh || commits.is_empty()) {
         commits.extend(head.as_deref());
     }
+    commits.extend(run_commits);
     if commits.len() > 1 {
         let list = Vec::from_iter(commits.iter().copied()).join(", ");
         let message =
@@ -126,7 +160,7 @@ fn origin_of_run(saved: &[CoverageOrigin], is_fresh: bool, collector: &Collector
         problems.add(codes::MIXED_COMMITS.finding(message));
     }
     let own = head.as_deref().filter(|head| commits.contains(head));
-    let saved_prefix = || saved.iter().filter_map(|origin| origin.repository_prefix.clone()).min();
+    let saved_prefix = || saved.origins.iter().filter_map(|origin| origin.repository_prefix.clone()).min();
     let origin = CoverageOrigin {
         root: settings.root.to_string_lossy().into_owned(),
         commit: own.or(commits.first().copied()).map(str::to_owned),

@@ -33,7 +33,8 @@ pub fn explain(outcome: &Outcome, asked: &Path) -> String {
 }
 
 fn about(outcome: &Outcome, source: &Source) -> Vec<String> {
-    let Outcome { merged, settings, details, .. } = outcome;
+    let Outcome { merged, details, .. } = outcome;
+    let settings = &merged.settings;
     let records: Vec<_> = merged.files.iter().filter(|record| record.path == source.path).collect();
     let verdict = match &source.rejection {
         _ if !records.is_empty() => "counted".to_owned(),

@@ -21,18 +21,18 @@ pub fn report_problems(stage: &Stage, outcome: &Outcome, history: &History, prob
         let is_same = |other: &Finding| (&other.code, other.text()) == (&finding.code, finding.text());
         match finding.severity {
             Severity::Warning if history.findings.iter().any(is_same) => {}
-            Severity::Error if !outcome.settings.warn_on_bad_input => stage.fail(Status::BAD_INPUT, finding),
+            Severity::Error if !outcome.merged.settings.warn_on_bad_input => stage.fail(Status::BAD_INPUT, finding),
             _ => stage.report(finding.with_status(Status::OK)),
         }
     }
-    history.shards.check(stage, outcome.settings.allow_missing_shards);
+    history.shards.check(stage, outcome.merged.settings.allow_missing_shards);
 }
 
 /// The config's patterns have done their work on a stream already, so only flags are doubted there.
 fn warn_of_unmatched_settings(outcome: &Outcome, problems: &Problems) {
     let sources = outcome.sources.all();
     let Some(example) = sources.iter().min_by_key(|source| source.is_foreign) else { return };
-    for label in outcome.settings.unmatched(|suite| outcome.merged.total(suite).is_some()) {
+    for label in outcome.merged.settings.unmatched(|suite| outcome.merged.total(suite).is_some()) {
         if label.is_flag || outcome.evidence.is_fresh {
             let message =
                 format!("{} matched nothing; it has to fit the start of a path such as {}", label.text, example.path);
@@ -47,7 +47,8 @@ pub fn write(stage: &Stage, outcome: &Outcome) {
     stage.emit(&outcome.merged.origin);
     stage.emit_all(&outcome.merged.files);
     stage.emit_all(&outcome.merged.totals);
-    let explanations: String = outcome.settings.explain.iter().map(|asked| explain::explain(outcome, asked)).collect();
+    let explanations: String =
+        outcome.merged.settings.explain.iter().map(|asked| explain::explain(outcome, asked)).collect();
     if explanations.is_empty() {
         if stage.shows_tables() && !outcome.merged.files.is_empty() {
             stage.print(table::render(outcome));
@@ -65,7 +66,9 @@ pub fn check_not_empty(stage: &Stage, outcome: &Outcome, history: &History) {
     if lines.hit > 0 || history.is_broken {
         return;
     }
-    let cause = if lines.found > 0 && outcome.evidence.raw == Presence::OnlyNotes {
+    let cause = if outcome.merged.origin.partial && outcome.evidence.raw != Presence::Counters {
+        "no code ran in this partial run".to_owned()
+    } else if lines.found > 0 && outcome.evidence.raw == Presence::OnlyNotes {
         "no code ran: there are notes (.gcno) but no counters (.gcda); run the tests and let them exit normally, \
          or pipe in the stream of gpu-run --coverage, which keeps its counters apart"
             .to_owned()

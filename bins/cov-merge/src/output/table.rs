@@ -76,7 +76,7 @@ pub fn left_out(outcome: &Outcome) -> Option<String> {
     let mut parts = Vec::new();
     if let Some(example) = foreign.iter().min_by_key(|it| it.path.starts_with("/usr/") || it.path.contains("/include/"))
     {
-        let (files, root) = (counted(foreign.len(), "file"), outcome.settings.root.display());
+        let (files, root) = (counted(foreign.len(), "file"), outcome.merged.settings.root.display());
         parts.push(format!("{files} outside the root {root} (such as {})", example.path));
     }
     let rejected = own.iter().filter(|source| source.rejection.is_some()).count();

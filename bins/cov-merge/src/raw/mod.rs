@@ -193,6 +193,14 @@ impl RawInputs {
         kinds_with_counters
     }
 
+    /// The build of a run that left no data, whose code counts at 0%.
+    pub fn add_idle_build(&mut self, build: PathBuf) {
+        let by_kind = self.kinds.iter().map(|_| Files::default()).collect();
+        self.dirs.builds.insert(build.clone());
+        let dir = DataDir { build: Some(build), ..DataDir::default() };
+        self.add(by_kind, Place::Run { dir: &dir, is_traced: false }, &None);
+    }
+
     fn add(&mut self, by_kind: Vec<Files>, place: Place, suite: &SuiteName) {
         for (kind, files) in self.kinds.iter_mut().zip(by_kind) {
             kind.add(files, place, suite, &mut self.dirs);

@@ -1,20 +1,25 @@
-//! The selection and counting keys of a project's gcovr settings.
+//! The selection keys, counting keys and limits of a project's gcovr settings.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use lib_common::codes;
-use lib_common::config::{CoverageConfig, parse_toml};
+use lib_common::config::{CoverageConfig, Percent, parse_toml};
 use lib_common::text;
 use serde_json::{Map, Value};
 
 use crate::problems::Problems;
 
+const LIMIT_PREFIX: &str = "fail-under-";
 const MAX_BYTES: u64 = 16 << 20;
+
+/// Minimum percentages, by what follows `fail-under-` in their keys.
+pub type GcovrLimits = BTreeMap<String, f64>;
 
 #[derive(Default)]
 struct GcovrConfig {
+    limits: GcovrLimits,
     keys: CoverageConfig,
     unused: BTreeSet<String>,
 }
@@ -26,14 +31,17 @@ pub fn find(dir: &Path) -> Option<PathBuf> {
     own.find(|file| file.is_file()).or_else(|| Some(dir.join("pyproject.toml")).filter(has_table))
 }
 
-pub fn read(file: &Path, problems: &Problems) -> Result<CoverageConfig> {
-    let GcovrConfig { keys, unused } = parse(file)?;
+pub fn read(file: &Path, problems: &Problems) -> Result<(CoverageConfig, GcovrLimits)> {
+    let GcovrConfig { limits, keys, unused } = parse(file)?;
     if !unused.is_empty() {
         let unused = Vec::from_iter(unused).join(", ");
-        let message = format!("only its selection and counting keys are read; these have no effect here: {unused}");
+        let message = format!(
+            "only its limits and its selection and counting keys are read; these have no effect here: {unused}"
+        );
         problems.in_file(codes::UNUSED_GCOVR_KEY, file, message);
     }
-    Ok(keys)
+    // To gcovr, 0 means no limit.
+    Ok((keys, limits.into_iter().filter(|(_, limit)| *limit > 0.0).collect()))
 }
 
 fn parse(file: &Path) -> Result<GcovrConfig> {
@@ -101,6 +109,10 @@ impl GcovrConfig {
             // cov-merge always counts as these ask.
             "merge-lines" if switch()? => {}
             "merge-mode-functions" | "source-encoding" => {}
+            name if name.starts_with(LIMIT_PREFIX) => {
+                let Percent(limit) = value.parse().map_err(|cause| anyhow!("`{key}`: {cause}"))?;
+                self.limits.insert(name[LIMIT_PREFIX.len()..].to_owned(), limit);
+            }
             _ => drop(self.unused.insert(key.to_owned())),
         }
         Ok(())

@@ -6,6 +6,7 @@ mod path_map;
 mod root;
 mod selection;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
@@ -15,6 +16,7 @@ use lib_common::config::{Config, CoverageConfig};
 use lib_common::usage_error;
 use regex::bytes::Regex;
 
+pub use self::gcovr::GcovrLimits;
 use self::layer::{Label, Layer};
 use self::path_map::PathMaps;
 pub use self::root::{Aliases, Build, RootHints};
@@ -44,12 +46,30 @@ pub struct Settings {
     pub strict_counts: bool,
     pub allow_missing_shards: bool,
     pub explain: Vec<PathBuf>,
+    pub gcovr_limits: GcovrLimits,
 }
 
 impl Settings {
     /// Whether it matters which stream some saved coverage came from.
     pub fn needs_provenance(&self) -> bool {
         !self.maps.0.is_empty() || !self.explain.is_empty()
+    }
+
+    /// Those that change which lines of a file count, as flags.
+    pub fn line_settings(&self) -> BTreeSet<String> {
+        let counting = &self.counting;
+        let switches = [
+            ("--raw", self.raw),
+            ("--no-markers", counting.no_markers),
+            ("--exclude-noncode-lines", counting.exclude_noncode_lines),
+            ("--exclude-function-lines", counting.exclude_function_lines),
+            ("--include-internal-functions", counting.include_internal_functions),
+        ];
+        let mut flags: BTreeSet<String> = switches.iter().filter(|it| it.1).map(|it| it.0.to_owned()).collect();
+        flags.extend(counting.marker_prefix.iter().map(|it| format!("--exclude-pattern-prefix {it}")));
+        flags.extend(counting.excluded_functions.iter().map(|it| format!("--exclude-function {it}")));
+        flags.extend(counting.excluded_lines.iter().map(|it| format!("--exclude-lines-by-pattern {it}")));
+        flags
     }
 
     /// The patterns and path maps that have matched nothing.
@@ -104,7 +124,8 @@ impl Options {
         let here = || if self.root.is_none() { gcovr::find(&paths::working_dir()) } else { None };
         if let Some(file) = self.gcovr_config.clone().or_else(|| gcovr::find(root)).or_else(here) {
             let file = paths::shown(&file);
-            let keys = gcovr::read(&file, problems)?;
+            let (keys, limits) = gcovr::read(&file, problems)?;
+            options.settings.gcovr_limits = limits;
             // gcovr's patterns start at the directory of the file that holds them.
             let dir = paths::real(file.parent().unwrap_or(Path::new("")));
             let is_root = dir == root && (keys.root.is_none() || self.root.is_some());

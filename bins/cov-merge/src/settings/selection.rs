@@ -119,8 +119,12 @@ impl Selection {
         Ok(())
     }
 
+    pub fn excludes_objects(&self) -> bool {
+        !self.excluded_dirs.is_empty()
+    }
+
     pub fn excludes_object(&self, gcno: &Path, root: &Path) -> bool {
-        if self.excluded_dirs.is_empty() {
+        if !self.excludes_objects() {
             return false;
         }
         let mut is_excluded = false;

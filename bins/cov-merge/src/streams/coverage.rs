@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use lib_common::records::{ALL_SUITE, Coverage, CoverageOrigin};
+use lib_common::records::{ALL_SUITE, Coverage, CoverageGap, CoverageOrigin};
 use lib_common::stream::Facts;
 
 use crate::collector::Bucket;
 use crate::files::SuiteName;
+use crate::merged::TestNames;
 use crate::model::FileCoverage;
 use crate::report::{MAX_BRANCHES_PER_LINE, MAX_LINE};
 
@@ -29,7 +30,11 @@ pub struct SavedCoverage {
     pub lower_bounds: BTreeSet<String>,
     /// Some run left tests out on purpose.
     pub partial: bool,
+    /// The source directory and the commit of each run whose raw data is read.
+    pub run_commits: BTreeSet<(PathBuf, String)>,
     pub facts: Facts,
+    pub gaps: BTreeSet<CoverageGap>,
+    pub tests: TestNames,
 }
 
 impl SavedCoverage {

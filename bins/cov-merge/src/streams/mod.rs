@@ -1,6 +1,7 @@
 //! What streams hold for a merge: raw data to read, and figures that were merged before.
 
 mod coverage;
+mod live;
 mod maps;
 mod shards;
 
@@ -10,15 +11,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use lib_common::codes;
 use lib_common::records::{
-    ALL_SUITE, Baseline, Begin, Coverage, CoverageChange, CoverageData, CoverageOrigin, CoverageTotal, End, Finding,
-    Gate, PatchCoverage, PatchFile, Record, Run,
+    ALL_SUITE, Baseline, Begin, Coverage, CoverageChange, CoverageData, CoverageGap, CoverageOrigin, CoverageTotal,
+    End, Finding, Gate, PatchCoverage, PatchFile, Record, Run, Test, TestResult,
 };
-use lib_common::stream::{self, Entry};
+use lib_common::stream::{self, Entry, Gaps};
 use lib_common::{Flow, Stage};
 use serde::Deserialize;
 
 pub use self::coverage::SavedCoverage;
 use self::coverage::{Provenance, check_limits};
+use self::live::LivePipe;
 pub use self::maps::SavedMaps;
 use self::shards::Shards;
 use crate::files::{DataDir, InputFile, SuiteName};
@@ -31,8 +33,9 @@ const DERIVED: [&str; 5] = [PatchCoverage::TYPE, PatchFile::TYPE, Baseline::TYPE
 
 const DIR_IS_GONE: &str =
     "a test run's coverage data was here, but the folder is gone; run cov-merge on the node, right after gpu-run";
-const SCRATCH_IS_GONE: &str = "the counters of single tests were here, but they can be merged only once, \
-                               on their node; keep and name the stream that cov-merge writes";
+const SCRATCH_IS_GONE: &str = "the coverage data of single tests was here, but it is gone: a cov-merge in gpu-run's \
+                               pipe deletes it, also behind tee, and other nodes never had it; merge the stream that \
+                               cov-merge wrote, or let gpu-run write to a file and merge that on its node";
 
 pub struct StreamInput {
     /// `None` is stdin.
@@ -63,6 +66,8 @@ pub struct Streams {
     pub history: History,
     pub hints: RootHints,
     pub dirs: Vec<DataDir>,
+    /// The builds of partial runs that had no test to run, and so name no directory.
+    pub idle_builds: Vec<PathBuf>,
 }
 
 /// Sees each directory of raw data as its record arrives, which may be while later tests still run.
@@ -85,6 +90,8 @@ impl Streams {
                 outcome => outcome?,
             }
         }
+        let Streams { coverage, history, .. } = &mut reader.streams;
+        coverage.gaps.extend(history.shards.gaps());
         Ok(reader.streams)
     }
 }
@@ -103,8 +110,11 @@ struct Position<'a> {
     input: &'a StreamInput,
     name: &'a str,
     provenance: Provenance,
-    /// That of the run being read.
-    family: Option<String>,
+    /// The run being read.
+    run: Run,
+    pipe: Option<LivePipe>,
+    gaps: Gaps,
+    idle_builds: Vec<PathBuf>,
     /// The records of the merge being read, by path.
     records: BTreeMap<String, Vec<Coverage>>,
     /// For each stage that has begun and not ended, how many shards came before it.
@@ -124,8 +134,9 @@ impl Reader<'_> {
         let name = &input.file.as_ref().map_or("stdin".into(), |file| paths::shown(&file.path).display().to_string());
         let provenance =
             Provenance { input: if self.keeps_provenance { name } else { "" }.into(), root: PathBuf::new() };
-        let mut at =
-            Position { input, name, provenance, family: None, records: BTreeMap::new(), open_stages: Vec::new() };
+        let pipe = if input.file.is_none() { LivePipe::of_stdin() } else { None };
+        let (run, gaps, idle_builds, records, open_stages) = Default::default();
+        let mut at = Position { input, name, provenance, run, pipe, gaps, idle_builds, records, open_stages };
         let mut take = |entry: &Entry| self.take(entry, &mut at);
         let is_broken = match (stage, &input.file) {
             (Some(stage), None) => stage.read_stdin(take).map(|intake| intake.broken),
@@ -138,14 +149,21 @@ impl Reader<'_> {
             }
             (None, None) => Ok(false),
         };
-        at.end_merge(&mut self.streams.coverage);
-        self.streams.history.is_broken |= is_broken?;
+        let Streams { coverage, history, idle_builds, .. } = &mut self.streams;
+        at.end_merge(coverage);
+        coverage.gaps.extend(at.gaps.found);
+        idle_builds.extend(at.idle_builds.iter().filter(|build| build.is_dir()).map(|build| paths::real(build)));
+        if is_broken? {
+            history.is_broken = true;
+            coverage.gaps.insert(CoverageGap::UnfinishedRun);
+        }
         Ok(())
     }
 
     fn take(&mut self, entry: &Entry, at: &mut Position) -> Result<Flow> {
         let Streams { coverage, maps, history, hints, .. } = &mut self.streams;
         coverage.facts.take(entry)?;
+        at.gaps.take(entry)?;
         match entry.kind() {
             Coverage::TYPE => {
                 let record: Coverage = entry.parse()?;
@@ -171,7 +189,10 @@ impl Reader<'_> {
                 if self.keeps_provenance {
                     at.provenance.root = origin.root.clone().into();
                 }
-                history.shards.add_merge(at.input.file.is_none(), at.open_stages.last().copied());
+                history.shards.add_merge(&origin, at.input.file.is_none(), at.open_stages.last().copied());
+                // The shards that it lacked may be among the other inputs.
+                coverage.gaps.extend(origin.gaps.iter().filter(|gap| **gap != CoverageGap::MissingShards));
+                at.idle_builds.clear();
                 hints.roots.insert(origin.root.clone().into());
                 coverage.partial |= origin.partial;
                 coverage.origins.push(origin);
@@ -194,21 +215,29 @@ impl Reader<'_> {
             }
             End::TYPE => drop(at.open_stages.pop()),
             Finding::TYPE => history.findings.extend(entry.parse().ok()),
+            Test::TYPE => coverage.tests.listed.extend(entry.parse().map(|test: Test| test.name)),
+            TestResult::TYPE => drop(coverage.tests.judged.insert(entry.parse::<TestResult>()?.name)),
             Run::TYPE => {
                 let run: Run = entry.parse()?;
                 history.shards.add_run(&run, at.input.file.is_some(), at.input.is_repeated);
                 history.may_be_empty |= run.partial || run.shard.is_some() && run.coverage.is_some();
                 history.ran_without_coverage |= run.coverage.is_none();
                 coverage.partial |= run.partial;
-                hints.source_dirs.extend(run.source_dir.map(|dir| (paths::real(run.build_dir.as_ref()), dir.into())));
-                at.family = run.family;
+                if let Some(dir) = &run.source_dir {
+                    hints.source_dirs.insert(paths::real(run.build_dir.as_ref()), dir.into());
+                }
+                if run.partial && run.coverage.is_some() {
+                    at.idle_builds.push(run.build_dir.clone().into());
+                }
+                at.run = run;
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn take_dir(&mut self, data: CoverageData, at: &Position) -> Flow {
+    fn take_dir(&mut self, data: CoverageData, at: &mut Position) -> Flow {
+        at.idle_builds.retain(|build| *build != Path::new(&data.build_dir));
         let suite = at.input.suite.clone().or(data.suite).filter(|suite| suite != ALL_SUITE);
         let key = (data.dir.clone(), suite.clone());
         if self.seen_dirs.contains(&key) {
@@ -228,9 +257,12 @@ impl Reader<'_> {
         self.seen_dirs.insert(key);
         let Streams { coverage, hints, dirs, .. } = &mut self.streams;
         coverage.suites.extend(suite.clone());
+        coverage.run_commits.extend(at.run.source_dir.clone().map(PathBuf::from).zip(at.run.commit.clone()));
         let is_scratch = data.scratch && path.join(CoverageData::SCRATCH_MARKER).is_file();
-        let (build, family) = (build.map(paths::real), at.family.clone());
-        let dir = DataDir { number: dirs.len(), path, build, suite, test: data.test, family, is_scratch };
+        let may_be_deleted = is_scratch && at.pipe.as_mut().is_some_and(|pipe| pipe.is_from(&at.run, &path));
+        let (build, family) = (build.map(paths::real), at.run.family.clone());
+        let dir =
+            DataDir { number: dirs.len(), path, build, suite, test: data.test, family, is_scratch, may_be_deleted };
         (self.on_dir)(&dir, hints);
         dirs.push(dir);
         Flow::Fold

@@ -1,6 +1,8 @@
 //! A merge of shards needs every one of them once, whereas a node's own merge has only its own.
 
-use lib_common::records::{Finding, Run, Severity};
+use std::collections::BTreeSet;
+
+use lib_common::records::{CoverageGap, CoverageOrigin, Finding, Run, Severity};
 use lib_common::{Stage, codes, shards};
 
 /// The runs in the streams that were shards.
@@ -11,6 +13,10 @@ pub struct Shards {
     were_saved: bool,
     /// What checking gives for the shards of each earlier merge, which has warned of it.
     checked_before: Vec<Finding>,
+    /// How many runs came before the last merge's figures.
+    merged: usize,
+    /// An earlier merge lacked shards, and its `run` records, which could show that they came later, are gone.
+    lacks_unknown_shards: bool,
 }
 
 impl Shards {
@@ -26,11 +32,33 @@ impl Shards {
     }
 
     /// A merge writes its figures after the runs that they came from, which are those from `first` on.
-    pub fn add_merge(&mut self, is_on_stdin: bool, first: Option<usize>) {
+    pub fn add_merge(&mut self, origin: &CoverageOrigin, is_on_stdin: bool, first: Option<usize>) {
         self.were_saved |= is_on_stdin && !self.runs.is_empty();
-        if let Some(first) = first {
-            self.checked_before.extend(shards::check(&Vec::from_iter(&self.runs[first..])));
+        let own = &mut self.runs[first.unwrap_or(self.merged)..];
+        self.lacks_unknown_shards |= own.is_empty() && origin.gaps.contains(&CoverageGap::MissingShards);
+        shards::inherit_commit(&mut *own, origin);
+        if first.is_some() {
+            self.checked_before.extend(shards::check(&Vec::from_iter(&*own)));
         }
+        self.merged = self.runs.len();
+    }
+
+    pub fn gaps(&self) -> BTreeSet<CoverageGap> {
+        let (findings, mut gaps) = (shards::check(&Vec::from_iter(&self.runs)), BTreeSet::new());
+        if self.lacks_unknown_shards || findings.iter().any(|finding| finding.is(codes::MISSING_SHARD)) {
+            gaps.insert(CoverageGap::MissingShards);
+        }
+        if findings.iter().any(|finding| finding.is(codes::STALE_SHARD)) {
+            gaps.insert(CoverageGap::MixedCommits);
+        }
+        let plans = |measured: bool| -> BTreeSet<&str> {
+            let runs = self.runs.iter().filter(|run| run.coverage.is_some() == measured);
+            runs.filter_map(|run| Some(run.shard.as_ref()?.plan.as_str())).collect()
+        };
+        if !plans(true).is_disjoint(&plans(false)) {
+            gaps.insert(CoverageGap::CountersLost);
+        }
+        gaps
     }
 
     pub fn check(&self, stage: &Stage, allows_missing: bool) {

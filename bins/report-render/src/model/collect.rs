@@ -5,14 +5,15 @@ use std::path::Path;
 use anyhow::Result;
 use lib_common::codes;
 use lib_common::records::{
-    Baseline, Coverage, CoverageChange, CoverageData, CoverageOrigin, CoverageTotal, End, FamilyCoverage, Finding,
-    Gate, GateVerdict, Gpu, Node, PatchCoverage, PatchFile, Record, Run, Severity, Test, TestIndex, TestMap,
-    TestResult,
+    Baseline, Begin, Coverage, CoverageChange, CoverageData, CoverageOrigin, CoverageTotal, End, FamilyCoverage,
+    Finding, Gate, GateVerdict, Gpu, Node, PatchCoverage, PatchFile, Record, Role, Run, Severity, Test, TestIndex,
+    TestMap, TestResult, WithRole,
 };
 use lib_common::stream::{Entry, Facts};
 use lib_common::{Stage, Status};
 
-use super::{FileCoverage, Machine, Patch, Report, TestRun, shards, suite};
+use super::shards::Merges;
+use super::{FileCoverage, Machine, Patch, Report, TestRun, suite};
 use crate::clock;
 use crate::sources::Sources;
 
@@ -25,6 +26,7 @@ pub struct Collector {
     patch_files: Vec<PatchFile>,
     has_raw_counters: bool,
     facts: Facts,
+    merges: Merges,
     bad_test_map: Option<String>,
     /// Whether the last machine and the last run are those of the input being read.
     in_machine: bool,
@@ -44,6 +46,7 @@ impl Collector {
             CoverageTotal::TYPE => self.totals.push(entry.parse()?),
             CoverageOrigin::TYPE => {
                 let origin: CoverageOrigin = entry.parse()?;
+                self.merges.origin(&mut report.runs, &origin);
                 report.origin = CoverageOrigin { partial: origin.partial || report.origin.partial, ..origin };
             }
             CoverageData::TYPE => self.has_raw_counters = true,
@@ -65,8 +68,14 @@ impl Collector {
                 }
             }
             FamilyCoverage::TYPE => report.families.push(entry.parse()?),
+            Begin::TYPE if entry.parse::<WithRole<Begin>>()?.role == Some(Role::MergeCoverage) => {
+                self.merges.begin(&report.runs);
+            }
             End::TYPE => {
-                let end: End = entry.parse()?;
+                let WithRole::<End> { record: end, role } = entry.parse()?;
+                if role == Some(Role::MergeCoverage) {
+                    self.merges.end(&report.runs);
+                }
                 let highest = report.ends.entry(end.tool).or_default();
                 *highest = end.status.max(*highest);
             }
@@ -137,14 +146,12 @@ impl Collector {
         {
             stage.report(codes::NOTHING_TO_REPORT.finding(message));
         }
-        if !self.facts.merge_ended {
-            if self.has_raw_counters && report.suites.is_empty() {
-                let message = "the tests left counters that were never read; put cov-merge before report-render";
-                stage.report(codes::COUNTERS_NOT_READ.finding(message));
-            }
-            for finding in shards::findings(&report.runs) {
-                stage.report(finding);
-            }
+        if !self.facts.merge_ended && self.has_raw_counters && report.suites.is_empty() {
+            let message = "the tests left counters that were never read; put cov-merge before report-render";
+            stage.report(codes::COUNTERS_NOT_READ.finding(message));
+        }
+        for finding in self.merges.shard_findings(&report.runs) {
+            stage.report(finding);
         }
         report.judge(stage);
         Ok(report)

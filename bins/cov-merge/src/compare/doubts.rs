@@ -1,0 +1,209 @@
+//! Why a figure that meets its limit may still prove nothing.
+
+use std::path::Path;
+
+use lib_common::cpp::tokens;
+use lib_common::languages::FileKind;
+use lib_common::ranges::Ranges;
+use lib_common::records::{ALL_SUITE, Coverage, CoverageGap, Tally};
+use lib_common::text;
+
+use super::baseline::Base;
+use super::patch::Patch;
+use super::{drop_in_points, short};
+use crate::merged::{Merged, find};
+
+/// Why a gate has no verdict.
+pub enum Doubt {
+    /// Expected in healthy runs, or reported already, so only a warning.
+    Expected(String),
+    /// The data is incomplete or not comparable, and nothing else says so: an error that the user may accept.
+    Unproven(String),
+    /// The gate would never judge anything until this is fixed: an error.
+    NoData(String),
+}
+
+fn unproven(reason: String) -> Result<(), Doubt> {
+    Err(Doubt::Unproven(reason))
+}
+
+/// Whatever caused a gap has set its own status, unless the user accepted it. Mixed commits are only a warning.
+pub fn check_run(head: &Merged) -> Result<(), Doubt> {
+    if head.origin.gaps.contains(&CoverageGap::MixedCommits) {
+        return unproven("the coverage mixes several commits; merge the runs of one".to_owned());
+    }
+    head.gaps_text().map_or(Ok(()), |gaps| Err(Doubt::Expected(format!("the coverage is incomplete: {gaps}"))))
+}
+
+/// A partial run's figure is a lower bound only if the code that did not run is counted.
+pub fn check_partial_run(head: &Merged, base: Option<&Base>, suite: &str) -> Result<(), Doubt> {
+    let has_python = head.suite(suite).iter().any(|file| FileKind::of(&file.path) == FileKind::Python);
+    let lacks_files = base.is_some_and(|base| base.unmatched_files(head, suite).0.iter().any(|it| !is_header(it)));
+    if head.origin.partial && (has_python || lacks_files) {
+        return Err(Doubt::Expected("the run was partial, and may not count files that no test loaded".to_owned()));
+    }
+    Ok(())
+}
+
+pub fn check_whole_baseline(head: &Merged, base: &Base) -> Result<(), Doubt> {
+    let before = &base.merged;
+    if before.origin.partial {
+        return Err(Doubt::Expected("the baseline's run was partial, which may hide a drop".to_owned()));
+    }
+    if let Some(gaps) = before.gaps_text() {
+        let reason = format!("the baseline is incomplete, which may hide a drop: {gaps}; save a whole run");
+        // What this run lacks too may be how the project always runs.
+        let is_shared = before.origin.gaps.is_subset(&head.origin.gaps);
+        return Err(if is_shared { Doubt::Expected(reason) } else { Doubt::Unproven(reason) });
+    }
+    Ok(())
+}
+
+/// Whether the baseline is whole, and ran and counted what this run did.
+pub fn check_baseline(head: &Merged, base: &Base, suite: &str, limit: f64) -> Result<(), Doubt> {
+    check_whole_baseline(head, base)?;
+    let before = &base.merged;
+    if before.total(ALL_SUITE).is_none_or(|total| total.lines.hit == 0) {
+        return unproven("no line ran in the baseline; save a whole run".to_owned());
+    }
+    let mut filtered_out = before.tests.listed.difference(&before.tests.judged);
+    if !before.tests.judged.is_empty()
+        && let Some(test) = filtered_out.find(|test| head.tests.judged.contains(*test))
+    {
+        return unproven(format!(
+            "the baseline's run left out tests such as `{test}`; give both runs the same filters"
+        ));
+    }
+    if let (Some(then), Some(now)) = (&before.origin.line_settings, &head.origin.line_settings)
+        && let Some(flag) = then.symmetric_difference(now).next()
+        && head.total(suite).map(|it| it.lines.found) != before.total(suite).map(|it| it.lines.found)
+    {
+        return unproven(format!("only one of the baseline and this run was counted with {flag}; use it in both"));
+    }
+    check_files(head, base, suite, limit)
+}
+
+/// Headers come and go with the code that uses them, so a file on one side only need not be a fault.
+fn check_files(head: &Merged, base: &Base, suite: &str, limit: f64) -> Result<(), Doubt> {
+    let (before, now) = (base.merged.suite(suite), head.suite(suite));
+    let (only_before, only_now) = base.unmatched_files(head, suite);
+    let is_still_there = |file: &Coverage| {
+        let (path, every_line) = (Path::new(&head.origin.root).join(&file.path), Ranges::from_spans([(1, u32::MAX)]));
+        !is_header(file) && path.exists() && has_code(&path, FileKind::of(&file.path), &every_line)
+    };
+    let is_excluded = |merged: &Merged, file: &Coverage| merged.origin.excluded_files.contains(&file.path);
+    if let Some(file) = only_now.iter().find(|file| is_excluded(&base.merged, file)) {
+        return unproven(format!("the baseline excludes files such as {}; give both the same filters", file.path));
+    }
+    // Such a run lacks files for a known reason, which the other checks give.
+    if !head.origin.gaps.is_empty() || head.origin.partial && only_before.iter().any(|file| !is_header(file)) {
+        return Ok(());
+    }
+    if let Some(file) = only_before.iter().find(|file| is_excluded(head, file) || is_still_there(file)) {
+        let path = &file.path;
+        return unproven(format!("only the baseline measures files such as {path}; measure or --exclude them"));
+    }
+    if only_before.len() == before.len() {
+        return unproven("the baseline shares no file with this run; line them up with --map-path".to_owned());
+    }
+    let without = |all: &[Coverage], some: &[&Coverage]| {
+        let (all, some) = (lines_of(all), lines_of(some.iter().copied()));
+        Tally { found: all.found - some.found, hit: all.hit - some.hit }.percent()
+    };
+    // With no diff to say otherwise, a file that only this run has is new.
+    let not_new = if base.moves.has_diff { &only_now[..] } else { &[] };
+    if let (Some(then), Some(now)) = (without(before, &only_before), without(now, not_new))
+        && let Some(file) = only_before.iter().chain(not_new).next()
+        && drop_in_points(then, now) > limit
+    {
+        return unproven(format!(
+            "it fell by {:.2} points without the files that only one side measures, such as {}; measure or --exclude them",
+            then - now,
+            file.path
+        ));
+    }
+    Ok(())
+}
+
+fn lines_of<'a>(files: impl IntoIterator<Item = &'a Coverage>) -> Tally {
+    Tally::of_counts(files.into_iter().flat_map(|file| &file.lines).map(|(_, count)| *count))
+}
+
+fn is_header(file: &Coverage) -> bool {
+    FileKind::of(&file.path) == FileKind::Header
+}
+
+/// Whether the patch's figure leaves out changed code.
+pub fn check_patch(head: &Merged, base: Option<&Base>, patch: &Patch, suite: &str) -> Result<(), Doubt> {
+    if patch.paths_disagree {
+        return Err(Doubt::NoData("the diff's paths do not match the coverage's".to_owned()));
+    }
+    if let Some(path) = patch.binary_files.iter().find(|path| find(head.suite(suite), path).is_some()) {
+        return unproven(format!("the diff has no lines for {path}; pass the output of `git diff --text`"));
+    }
+    if let Some((measured, checkout)) = head.origin.commit.as_ref().zip(patch.checked_out_commit.as_ref())
+        && measured != checkout
+        && !patch.files.is_empty()
+    {
+        let (measured, checkout) = (short(measured), short(checkout));
+        let reason =
+            format!("the coverage is of commit {measured}, but the diff ends at {checkout}; run the tests again");
+        return unproven(reason);
+    }
+    check_unmeasured_files(head, base, patch, suite)
+}
+
+fn check_unmeasured_files(head: &Merged, base: Option<&Base>, patch: &Patch, suite: &str) -> Result<(), Doubt> {
+    let before = base.map(|base| base.merged.suite(suite)).unwrap_or_default();
+    // With no test to run, LLVM and coverage.py measure nothing at all.
+    let knows_no_file = head.suite(ALL_SUITE).is_empty() && before.is_empty();
+    let mut doubt = Ok(());
+    for (path, added) in patch.unmeasured.iter().filter(|(path, _)| !head.excludes(suite, path)) {
+        let kind = FileKind::of(path);
+        let is_python = kind == FileKind::Python;
+        let measured = head.suite(suite).iter().chain(before);
+        let mut alike = measured.filter(|file| (FileKind::of(&file.path) == FileKind::Python) == is_python).peekable();
+        let is_expected = knows_no_file || find(before, path).is_some();
+        // A header has coverage only where it is used, and a script only in a project that measures Python.
+        let may_be_expected = kind != FileKind::Header && alike.peek().is_some() || is_python && head.origin.partial;
+        if !(is_expected || may_be_expected) || !has_code(&Path::new(&head.origin.root).join(path), kind, added) {
+            continue;
+        }
+        let reason = format!("{path} has changed code and no coverage; build and test it, or --exclude it");
+        // Another tool may have excluded it, and a whole directory, such as tests, may be built without coverage.
+        if is_expected || head.origin.lists_all_excluded_files && alike.any(|it| top_dir(&it.path) == top_dir(path)) {
+            return unproven(reason);
+        }
+        doubt = doubt.and(Err(Doubt::Expected(reason)));
+    }
+    doubt
+}
+
+fn top_dir(path: &str) -> Option<&str> {
+    path.split_once('/').map(|(dir, _)| dir)
+}
+
+/// Whether some of the `lines` may be executable. If the file cannot be read, they may.
+fn has_code(file: &Path, kind: FileKind, lines: &Ranges) -> bool {
+    let Ok(source) = text::read(file) else { return true };
+    if kind == FileKind::Python {
+        let is_code = |line: &str| !line.trim().is_empty() && !line.trim().starts_with('#');
+        return source.lines().zip(1..).any(|(line, number)| lines.contains(number) && is_code(line));
+    }
+    if kind == FileKind::Other {
+        return true;
+    }
+    // A function's body is a block that follows a parameter list. `depth` counts the braces that are open in one.
+    let (mut depth, mut has_parameters) = (0usize, false);
+    for token in tokens(&source).iter().filter(|token| !token.is_directive()) {
+        match token.text {
+            "{" if depth > 0 || has_parameters => (depth, has_parameters) = (depth + 1, false),
+            "}" | ";" | "=" | "namespace" | "class" if depth == 0 => has_parameters = false,
+            "}" => depth -= 1,
+            ")" if depth == 0 => has_parameters = true,
+            _ if depth > 0 && lines.contains(token.line) => return true,
+            _ => {}
+        }
+    }
+    false
+}
