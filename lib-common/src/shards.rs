@@ -90,7 +90,7 @@ pub fn check(runs: &[&Run]) -> Vec<Finding> {
 
 /// Shards of one split, or of one source directory, have to be of one commit. Other projects have their own.
 fn stale(runs: &[&Run]) -> Vec<Finding> {
-    let mut groups: BTreeMap<(Option<&str>, Option<&str>), BTreeMap<&str, BTreeSet<u32>>> = BTreeMap::new();
+    let mut groups: BTreeMap<_, BTreeMap<&str, BTreeSet<u32>>> = BTreeMap::new();
     for (run, shard) in sharded(runs) {
         let Some(commit) = run.commit.as_deref() else { continue };
         let of_source_dir = run.source_dir.as_deref().map(|dir| (None, Some(dir)));

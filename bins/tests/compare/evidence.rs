@@ -42,7 +42,9 @@ fn no_gate_passes_with_a_gap_on_either_side_however_the_stream_was_saved() {
 #[test]
 fn shards_are_whole_once_all_are_merged_in_any_grouping() {
     let sandbox = measured();
-    sandbox.ok(&format!("for k in 1 2 3; do {RUN} --shard $k/3 | cov-merge >$k.jsonl; done"));
+    sandbox.ok(&format!("for k in 1 2 3; do {RUN} --shard $k/3 | cov-merge --fail-under-line 1 >$k.jsonl; done"));
+    let whole = sandbox.ok("cov-merge ?.jsonl --fail-under-line 1");
+    assert_eq!((verdicts(&whole), whole.finding_codes()), (vec!["passed".to_owned()], vec![]));
     let mut random = fastrand::Rng::with_seed(3);
     for _ in 0..4 {
         let mut shards = [1, 2, 3];

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use lib_common::codes;
 use lib_common::records::{
     ALL_SUITE, Baseline, Begin, Coverage, CoverageChange, CoverageData, CoverageGap, CoverageOrigin, CoverageTotal,
-    End, Finding, Gate, PatchCoverage, PatchFile, Record, Run, Test, TestResult,
+    End, Finding, Gate, GateVerdict, PatchCoverage, PatchFile, Record, Run, Severity, Test, TestResult,
 };
 use lib_common::stream::{self, Entry, Gaps};
 use lib_common::{Flow, Stage};
@@ -115,6 +115,8 @@ struct Position<'a> {
     pipe: Option<LivePipe>,
     gaps: Gaps,
     idle_builds: Vec<PathBuf>,
+    /// The merge being read lacked shards, so the gates that it skipped were waiting for a later one.
+    lacks_shards: bool,
     /// The records of the merge being read, by path.
     records: BTreeMap<String, Vec<Coverage>>,
     /// For each stage that has begun and not ended, how many shards came before it.
@@ -135,8 +137,9 @@ impl Reader<'_> {
         let provenance =
             Provenance { input: if self.keeps_provenance { name } else { "" }.into(), root: PathBuf::new() };
         let pipe = if input.file.is_none() { LivePipe::of_stdin() } else { None };
-        let (run, gaps, idle_builds, records, open_stages) = Default::default();
-        let mut at = Position { input, name, provenance, run, pipe, gaps, idle_builds, records, open_stages };
+        let (run, gaps, idle_builds, lacks_shards, records, open_stages) = Default::default();
+        let mut at =
+            Position { input, name, provenance, run, pipe, gaps, idle_builds, lacks_shards, records, open_stages };
         let mut take = |entry: &Entry| self.take(entry, &mut at);
         let is_broken = match (stage, &input.file) {
             (Some(stage), None) => stage.read_stdin(take).map(|intake| intake.broken),
@@ -192,6 +195,7 @@ impl Reader<'_> {
                 history.shards.add_merge(&origin, at.input.file.is_none(), at.open_stages.last().copied());
                 // The shards that it lacked may be among the other inputs.
                 coverage.gaps.extend(origin.gaps.iter().filter(|gap| **gap != CoverageGap::MissingShards));
+                at.lacks_shards = origin.gaps.contains(&CoverageGap::MissingShards);
                 at.idle_builds.clear();
                 hints.roots.insert(origin.root.clone().into());
                 coverage.partial |= origin.partial;
@@ -199,6 +203,7 @@ impl Reader<'_> {
             }
             CoverageData::TYPE => return Ok(self.take_dir(entry.parse()?, at)),
             kind if SavedMaps::TYPES.contains(&kind) => maps.take(entry, &at.provenance.root)?,
+            Finding::TYPE if at.lacks_shards && is_skipped_gate(&entry.parse()?) => {}
             kind if DERIVED.contains(&kind) => {}
             _ => return self.observe(entry, at).map(|()| Flow::Pass),
         }
@@ -267,6 +272,10 @@ impl Reader<'_> {
         dirs.push(dir);
         Flow::Fold
     }
+}
+
+fn is_skipped_gate(finding: &Finding) -> bool {
+    finding.gate == Some(GateVerdict::Skipped) && finding.severity == Severity::Warning
 }
 
 /// A stream starts with a record. A `coverage` record, as `jq` may leave first, can be longer than the head.
