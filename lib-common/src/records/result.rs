@@ -204,8 +204,8 @@ pub struct CoverageData {
     /// Where the `.gcno` files and the programs are.
     #[serde(default)]
     pub build_dir: String,
-    /// gpu-run made `dir` as scratch, and cov-merge deletes it once it is folded, provided that it
-    /// holds the file named by `SCRATCH_MARKER`.
+    /// gpu-run made `dir` as scratch, and a cov-merge in the same live pipe deletes it once it is read, provided
+    /// that it holds the file named by `SCRATCH_MARKER`.
     #[serde(default)]
     pub scratch: bool,
 }
