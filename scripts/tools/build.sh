@@ -11,6 +11,7 @@ cmake_wheel() {
 
 get_cmake-3.16() { cmake_wheel cmake-3.16 cmake==3.16.3.post1; }
 get_cmake-3.25() { cmake_wheel cmake-3.25 cmake==3.25.2; }
+get_cmake-4.4() { cmake_wheel cmake-4.4 cmake==4.4.2; }
 get_cmake-newest() { cmake_wheel cmake-newest cmake; }
 get_cmake-debian() { from_debian cmake; }
 

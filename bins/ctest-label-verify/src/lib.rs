@@ -54,7 +54,8 @@ impl Tool for Cli {
         places::locate_discovered(&mut tests, &tree);
 
         let exclusions = policy.exclusions.on(&families);
-        let records: Vec<Test> = tests.iter().map(|test| record(test, &tree, &policy.suites, &exclusions)).collect();
+        let record = |test| Test { listed: Some(tests.len()), ..record(test, &tree, &policy.suites, &exclusions) };
+        let records: Vec<Test> = tests.iter().map(record).collect();
         stage.emit_all(&records);
 
         let mut verdict = findings::Verdict::default();
@@ -113,6 +114,7 @@ fn record(test: &ListedTest, tree: &BuildTree, suites: &Suites, exclusions: &Exc
         disabled: test.disabled,
         config: tree.config().map(str::to_owned),
         number: Some(test.number),
+        listed: None,
         excluded: exclusions.reason(&test.name, &test.labels),
         file: test.place.as_ref().map(|place| place.file.display().to_string()),
         line: test.place.as_ref().map(|place| place.line),

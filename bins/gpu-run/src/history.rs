@@ -1,6 +1,7 @@
 //! How each test of a build tree last went. It is only a hint, so a missing or damaged file is none.
 
 use std::collections::BTreeMap;
+use std::fs::{self, File};
 use std::path::PathBuf;
 
 use lib_common::ctest::BuildTree;
@@ -44,6 +45,7 @@ impl History {
 
     /// Reads the file anew, which another run may have written meanwhile.
     pub fn add(tree: &BuildTree, outcomes: Vec<(String, Outcome)>) {
+        let _lock = lock(tree);
         let mut history = Self::load(tree);
         for (name, new) in outcomes {
             let old = history.0.entry(name).or_default();
@@ -52,6 +54,14 @@ impl History {
         // The build tree may be read-only.
         let _ = files::write_with(&path(tree), |out| Ok(serde_json::to_writer(out, &history.0)?));
     }
+}
+
+/// The file itself is replaced, so runs that end together take turns on its directory.
+fn lock(tree: &BuildTree) -> Option<File> {
+    let dir = run_dir::default_parent(tree);
+    fs::create_dir_all(&dir).ok()?;
+    let dir = File::open(dir).ok()?;
+    dir.lock().ok().map(|()| dir)
 }
 
 fn path(tree: &BuildTree) -> PathBuf {

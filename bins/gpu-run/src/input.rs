@@ -1,12 +1,18 @@
-//! What the stages before gpu-run have said.
+//! What the stages before gpu-run have said, and what it has inherited.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use lib_common::cli::is_stdin;
-use lib_common::records::{Finding, Gpu, Node, Test};
+use lib_common::config::GpuCount;
+use lib_common::records::{Finding, Gpu, Node, Record, Severity, Test, TestResult};
 use lib_common::stream::Facts;
+use lib_common::text::counted;
 use lib_common::{Flow, Stage, Status, codes, usage_error};
+
+/// With this above 1, a GoogleTest program runs only some of its cases, and passes.
+const GTEST_SHARDS: &str = "GTEST_TOTAL_SHARDS";
 
 #[derive(Default)]
 pub struct Input {
@@ -15,6 +21,8 @@ pub struct Input {
     /// The codes of the findings in the stream, so that they are not repeated.
     pub findings: Vec<String>,
     tests: Vec<Test>,
+    /// How many `gpu` records the last node had before any filter.
+    gpus_found: usize,
 }
 
 /// The tests of one build tree.
@@ -28,17 +36,26 @@ pub struct Target {
 impl Input {
     /// `None` if the stream forbids a run, which has been reported.
     pub fn read(stage: &Stage) -> Result<Option<Self>> {
-        let mut input = Self::default();
+        let (mut input, mut results) = (Self::default(), 0);
         let intake = stage.read_stdin(|entry| {
             input.gpus.extend(entry.get::<Gpu>()?);
             input.tests.extend(entry.get::<Test>()?);
             input.findings.extend(entry.get::<Finding>()?.map(|finding| finding.code));
             input.facts.take(entry)?;
-            if entry.get::<Node>()?.is_some() {
+            results += usize::from(entry.kind() == TestResult::TYPE);
+            if let Some(node) = entry.get::<Node>()? {
                 input.gpus.clear();
+                input.gpus_found = node.gpu_count.unwrap_or(0);
             }
             Ok(Flow::Pass)
         })?;
+        if results > 0 {
+            let message = format!(
+                "the stream holds {}, and results do not select tests; pipe in `test` records, or use --rerun-failed",
+                counted(results, "result")
+            );
+            stage.report(codes::RESULTS_IGNORED.finding(message));
+        }
         let (status, cause) = if intake.broken {
             (Status::BAD_INPUT, "the stream is damaged".to_owned())
         } else if intake.upstream > Status::CHECK_FAILED {
@@ -50,6 +67,19 @@ impl Input {
         };
         stage.fail(status, codes::NOT_STARTED.finding(format!("no test was started, because {cause}")));
         Ok(None)
+    }
+
+    /// `false` if a filter has removed every GPU, which has been reported.
+    pub fn has_gpus_left(&self, stage: &Stage, wanted: Option<GpuCount>) -> bool {
+        if self.gpus_found == 0 || !self.gpus.is_empty() || wanted == Some(GpuCount::Exactly(0)) {
+            return true;
+        }
+        let message = format!(
+            "the node has {}, but no `gpu` record is left in the stream; change the filter, or pass --gpus none",
+            counted(self.gpus_found, "GPU")
+        );
+        stage.report(codes::NO_GPU_SELECTED.finding(message));
+        false
     }
 
     /// `build_dir` and `config` are from the command line, and beat those of the records.
@@ -80,4 +110,20 @@ pub fn build_dir(operands: &[PathBuf]) -> Result<Option<&Path>> {
         (first, None) => Ok(first.map(PathBuf::as_path)),
         _ => Err(usage_error("name one build tree; to run a command, put `--` before it")),
     }
+}
+
+/// `false` if test programs would skip cases and the user has not accepted that, which has been reported.
+pub fn accepts_inherited_sharding(stage: &Stage) -> bool {
+    let shards = env::var(GTEST_SHARDS).ok().and_then(|value| value.trim().parse::<u32>().ok()).unwrap_or(1);
+    if shards <= 1 {
+        return true;
+    }
+    let finding = codes::INHERITED_SHARDING.finding(format!(
+        "{GTEST_SHARDS} is {shards}, so each GoogleTest program would skip some of its cases and pass; unset it, \
+         or pass --warn {} if other jobs run the rest",
+        codes::INHERITED_SHARDING.name
+    ));
+    let is_accepted = stage.rated(finding.clone()).severity == Severity::Warning;
+    stage.report(finding);
+    is_accepted
 }

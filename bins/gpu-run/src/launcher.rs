@@ -31,6 +31,10 @@ pub const HIDDEN_PREFIX: &str = "GPU_RUN_TEST_";
 pub const RESOURCE_PREFIX: &str = "CTEST_RESOURCE_GROUP_";
 /// How the names of the dynamic loader's variables begin.
 pub const LOADER_PREFIXES: [&str; 2] = ["LD_", "GLIBC_TUNABLES"];
+/// They would change what ctest prints.
+pub const NOT_FOR_CTEST: [&str; 3] = ["CTEST_OUTPUT_ON_FAILURE", "CTEST_PROGRESS_OUTPUT", "CLICOLOR_FORCE"];
+/// Holds ctest's own PATH, by which it would have found the program.
+pub const SEARCH_PATH: &str = "GPU_RUN_SEARCH_PATH";
 
 /// Where ctest looks for a program when it is given no `-C`.
 const USUAL_CONFIGURATIONS: [&str; 6] =
@@ -54,9 +58,10 @@ pub struct Grant {
     pub unset: Vec<String>,
     /// Files that the test and its children keep locked for as long as they live.
     pub hold: Vec<OsString>,
-    /// ctest's `-C` and its PATH, by which it would have found the program.
+    /// ctest's `-C`, by which it would have found the program.
     pub configuration: Option<String>,
-    pub search_path: OsString,
+    /// Variables that the launcher has only so that it can start. The test's own values are hidden.
+    pub for_launcher: Vec<OsString>,
 }
 
 /// gpu-run's side of a launcher.
@@ -126,6 +131,10 @@ fn become_test(words: &[OsString], runner: &mut Option<UnixStream>) -> Result<In
         .with_context(|| format!("cannot find the program {}; is it built?", program.display()))?;
     let mut command = Command::new(&found);
     command.args(arguments);
+    command.env_remove(SEARCH_PATH);
+    for name in &grant.for_launcher {
+        command.env_remove(name);
+    }
     restore_hidden(&mut command);
     for name in &grant.unset {
         command.env_remove(name);
@@ -140,8 +149,6 @@ fn restore_hidden(command: &mut Command) {
     for (name, value) in env::vars_os() {
         if let Some(real) = name.as_bytes().strip_prefix(HIDDEN_PREFIX.as_bytes()) {
             restored.push((OsStr::from_bytes(real).to_owned(), value));
-            command.env_remove(&name);
-        } else if is_for_loader(&name) {
             command.env_remove(&name);
         }
     }
@@ -165,7 +172,8 @@ fn find_program(program: &Path, grant: &Grant) -> Option<PathBuf> {
     let configurations = grant.configuration.as_deref().map_or(USUAL_CONFIGURATIONS.to_vec(), |one| vec![one]);
     let variants = configurations.iter().flat_map(|each| [dir.join(each).join(name), Path::new(each).join(program)]);
     let nearby = [program.to_owned()].into_iter().chain(variants).find(|path| path.exists() && !path.is_dir());
-    let in_path = || env::split_paths(&grant.search_path).map(|dir| dir.join(name)).find(|path| is_executable(path));
+    let search_path = env::var_os(SEARCH_PATH).unwrap_or_default();
+    let in_path = || env::split_paths(&search_path).map(|dir| dir.join(name)).find(|path| is_executable(path));
     let found = if dir.as_os_str().is_empty() { nearby.or_else(in_path) } else { nearby };
     std::path::absolute(found?).ok()
 }

@@ -17,6 +17,7 @@ mod needs;
 mod overlay;
 mod plan;
 mod planned_test;
+mod preset;
 mod process;
 mod run_dir;
 mod runner;
@@ -39,6 +40,7 @@ use crate::cli::Arguments;
 use crate::devices::Pool;
 use crate::input::Input;
 use crate::plan::Plan;
+use crate::preset::Preset;
 use crate::process::{Signals, keeper, status_after};
 use crate::settings::Settings;
 
@@ -66,7 +68,9 @@ impl Tool for Arguments {
     }
 
     fn reads_stdin(&self) -> bool {
-        self.can_read_stdin() && reads_stdin(&self.operands)
+        // A preset names a build tree, as an operand does.
+        let has_only_preset = self.ctest.preset.is_some() && self.operands.is_empty();
+        self.can_read_stdin() && reads_stdin(&self.operands) && !has_only_preset
     }
 
     fn can_read_stdin(&self) -> bool {
@@ -77,8 +81,18 @@ impl Tool for Arguments {
         self.command.is_empty() && (self.common.json || !io::stdout().is_terminal())
     }
 
-    fn run(self, stage: &Stage, config: Config) -> Result<()> {
-        let settings = self.settings(stage, &config)?;
+    fn run(mut self, stage: &Stage, config: Config) -> Result<()> {
+        let mut preset = Preset::default();
+        if let Some(name) = self.ctest.preset.as_ref().filter(|_| !self.status) {
+            preset = Preset::load(name)?;
+            self = Self::after(&preset.options)?;
+        }
+        for field in &preset.unwritten {
+            stage.note(format!(
+                "the preset's {field} is not written; each test has a log, and report-render writes JUnit"
+            ));
+        }
+        let settings = self.settings(stage, &config, preset)?;
         if let Some((program, arguments)) = self.command.split_first() {
             command::run(stage, &settings, program, arguments)
         } else if self.status {
@@ -90,10 +104,14 @@ impl Tool for Arguments {
 }
 
 fn run_tests(stage: &Stage, settings: &Settings, flags: Arguments, config: &Config) -> Result<()> {
-    let build_dir = input::build_dir(&flags.operands)?;
-    let input = if reads_stdin(&flags.operands) { Input::read(stage)? } else { Some(Input::default()) };
+    let of_preset = flags.ctest.preset.is_some().then_some(settings.preset.build_dir.as_path());
+    let build_dir = input::build_dir(&flags.operands)?.or(of_preset);
+    let input = if flags.reads_stdin() { Input::read(stage)? } else { Some(Input::default()) };
     let Some(mut input) = input else { return Ok(()) };
     let targets = input.targets(build_dir, flags.ctest.build_config.as_deref())?;
+    if !input.has_gpus_left(stage, settings.gpus) || !input::accepts_inherited_sharding(stage) {
+        return Ok(());
+    }
 
     let mut signals = Signals::catch()?;
     let pool = Pool::find(stage, settings, &input)?;

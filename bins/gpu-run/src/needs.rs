@@ -24,17 +24,18 @@ pub fn of_test(settings: &Settings, test: &ListedTest, limit: usize) -> GpuCount
     // Groups may share a GPU that has the slots for them.
     let may_share = requests <= limit * settings.slots_per_gpu;
     let declared = (requests > 0).then_some(if may_share { requests.min(limit) } else { requests });
-    let own = declared.or_else(|| pinned(test).map(|count| count.min(limit)));
+    let own = declared.or_else(|| pinned(settings, test).map(|count| count.min(limit)));
     GpuCount::Exactly(own.unwrap_or(1))
 }
 
-/// How many GPUs the masks in a test's ENVIRONMENT would leave it.
-fn pinned(test: &ListedTest) -> Option<usize> {
+/// How many GPUs the masks in the preset and in a test's ENVIRONMENT would leave it.
+fn pinned(settings: &Settings, test: &ListedTest) -> Option<usize> {
     let count = |mask: &str| {
         let set = test.environment.iter().map(|entry| entry.strip_prefix(mask)?.strip_prefix('='));
         let modified =
             test.environment_modification.iter().map(|entry| entry.strip_prefix(mask)?.strip_prefix("=set:"));
-        let value = set.chain(modified).flatten().last()?;
+        let value =
+            set.chain(modified).flatten().last().or(settings.preset.environment.get(mask).map(String::as_str))?;
         let names_a_gpu = |entry: &&str| entry.trim().parse::<u32>().is_ok() || entry.starts_with("GPU-");
         Some(value.split(',').take_while(names_a_gpu).count())
     };

@@ -10,6 +10,7 @@ use lib_common::gpus::Sysroot;
 
 use crate::lease::LeaseSettings;
 use crate::lifecycle::RetryPolicy;
+use crate::preset::Preset;
 
 pub struct Settings {
     pub sysroot: Sysroot,
@@ -27,6 +28,8 @@ pub struct Settings {
     pub gpu_rules: Vec<(GpuRule, Option<Pattern>)>,
     pub family_variables: BTreeMap<String, BTreeMap<String, String>>,
     pub ctest: CtestOptions,
+    /// Empty without `--preset`.
+    pub preset: Preset,
 }
 
 #[derive(Default)]
@@ -38,6 +41,10 @@ pub struct CtestOptions {
     /// For the run.
     pub arguments: Vec<String>,
     pub resource_file: Option<PathBuf>,
+    /// `--timeout`, in seconds.
+    pub timeout: Option<f64>,
+    /// An argument that is passed on may override the project's time limit.
+    pub may_change_timeout: bool,
 }
 
 /// What gets a coverage directory of its own.

@@ -54,6 +54,7 @@ impl Machine {
             add_load(&sysroot, &mut found, timeout);
         }
         (node.has_unlisted_gpus, node.masks_cancel) = (found.has_unlisted_gpus(), found.masks_cancel());
+        node.gpu_count = (!found.gpus.is_empty()).then_some(found.gpus.len());
         stage.emit(&node);
         stage.emit_all(&found.gpus);
         for finding in found.findings {

@@ -1,10 +1,15 @@
 //! The tests of a build tree, from `ctest --show-only=json-v1`.
 
-use std::path::PathBuf;
+use std::collections::HashMap;
+use std::mem;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
+
+use super::{Custom, Seen};
+use crate::text;
 
 const FIRST_KEY: &str = "\"backtraceGraph\"";
 
@@ -12,6 +17,11 @@ const FIRST_KEY: &str = "\"backtraceGraph\"";
 pub struct Listing {
     /// In ctest's order: `tests[i].number` is `i + 1`.
     pub tests: Vec<ListedTest>,
+    pub custom: Custom,
+    /// The tree's `CTEST_RESOURCE_SPEC_FILE`.
+    pub resource_file: Option<PathBuf>,
+    /// Under `--repeat`, ctest runs some fixture again together with the tests that require it.
+    pub repeats_fixtures: bool,
 }
 
 /// Every text here has been through [`crate::text::from_bytes`].
@@ -20,6 +30,8 @@ pub struct ListedTest {
     /// ctest's number for it, from 1, as `-I` takes it. Unlike the name, it is unique.
     pub number: usize,
     pub name: String,
+    /// The name byte for byte, by which ctest tells tests apart.
+    pub raw_name: Vec<u8>,
     /// The program's path and its arguments; `None` if ctest cannot find the program.
     pub command: Option<Vec<String>>,
     pub working_directory: PathBuf,
@@ -87,7 +99,26 @@ impl Listing {
         ensure!(document.version.major == 1, "its version is {}, and only 1 is known", document.version.major);
         let graph = document.backtrace_graph;
         let tests = document.tests.into_iter().zip(1..).map(|(entry, number)| entry.into_test(number, &graph));
-        Ok(Self { tests: tests.collect::<Result<_>>()? })
+        Ok(Self { tests: tests.collect::<Result<_>>()?, ..Self::default() })
+    }
+
+    /// Adds what ctest's JSON leaves out, such as the bytes of a name that are not UTF-8.
+    pub(super) fn completed_by(mut self, seen: Seen) -> Self {
+        let mut true_names: HashMap<String, Vec<String>> = HashMap::new();
+        if seen.names.len() == self.tests.len() {
+            for (test, raw_name) in self.tests.iter_mut().zip(seen.names) {
+                if test.raw_name != raw_name {
+                    let damaged = mem::replace(&mut test.name, text::from_bytes(&raw_name).into_owned());
+                    true_names.entry(damaged).or_default().push(test.name.clone());
+                    test.raw_name = raw_name;
+                }
+            }
+        }
+        for test in &mut self.tests {
+            let repair = |name: String| true_names.get(&name).cloned().unwrap_or_else(|| vec![name]);
+            test.depends = mem::take(&mut test.depends).into_iter().flat_map(repair).collect();
+        }
+        Self { resource_file: seen.resource_file, repeats_fixtures: seen.repeats_fixtures, ..self }
     }
 }
 
@@ -126,10 +157,12 @@ impl Entry {
         let raw = ListedTest { name: self.name, properties: self.properties, ..ListedTest::default() };
         let groups = raw.property("RESOURCE_GROUPS").map(Vec::<ResourceGroup>::deserialize).transpose();
         let groups = groups.with_context(|| format!("the RESOURCE_GROUPS of `{}`", raw.name))?.unwrap_or_default();
+        let directory = raw.property("WORKING_DIRECTORY").and_then(Value::as_str).unwrap_or_default();
         Ok(ListedTest {
             number,
+            raw_name: raw.name.clone().into_bytes(),
             command: self.command.filter(|command| !command.is_empty()),
-            working_directory: raw.property("WORKING_DIRECTORY").and_then(Value::as_str).unwrap_or_default().into(),
+            working_directory: Path::new(directory).components().collect(),
             labels: raw.list_property("LABELS"),
             depends: raw.list_property("DEPENDS"),
             fixtures_setup: raw.list_property("FIXTURES_SETUP"),

@@ -1,17 +1,23 @@
 //! What CTest knows about a build tree, and how its tests fall into suites and exclusions.
 
 mod cache;
+mod custom;
 mod exclusions;
+mod hooks;
 mod listing;
 mod pattern;
 mod program;
+mod script;
 mod suites;
 mod tree;
 
 pub use cache::CmakeCache;
+pub use custom::Custom;
 pub use exclusions::{Exclusion, Exclusions, Subject, families_of};
+pub use hooks::{Hooks, Seen};
 pub use listing::{ListedTest, Listing, Place, Property, Resource};
 pub use pattern::Pattern;
-pub use program::{Ctest, bracketed};
+pub use program::{Ctest, scratch_dir};
+pub use script::{Script, bracketed};
 pub use suites::{Suite, Suites};
 pub use tree::BuildTree;

@@ -1,18 +1,23 @@
 //! A folder that CTest can run in, and the CMake cache that belongs to it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::CmakeCache;
+use crate::text;
 
 const TEST_FILES: [&str; 2] = ["CTestTestfile.cmake", "DartTestfile.txt"];
+const SETTINGS_FILES: [&str; 2] = ["CTestConfiguration.ini", "DartConfiguration.tcl"];
 
 #[derive(Clone, Debug)]
 pub struct BuildTree {
     dir: PathBuf,
     config: Option<String>,
     cache: CmakeCache,
+    settings: BTreeMap<String, String>,
+    environment: BTreeMap<String, String>,
 }
 
 impl BuildTree {
@@ -26,7 +31,12 @@ impl BuildTree {
             bail!("{shown} is no build tree with tests: it has no {}; {}", TEST_FILES[0], cure_for_no_test_file(&dir));
         }
         let config = config.filter(|config| !config.is_empty()).map(str::to_owned);
-        let tree = Self { cache: read_cache(&dir)?, dir, config };
+        let mut tree =
+            Self { cache: read_cache(&dir)?, dir, config, settings: BTreeMap::new(), environment: BTreeMap::new() };
+        if let Some(path) = tree.first_file(SETTINGS_FILES) {
+            let setting = |(key, value): (&str, &str)| (key.trim_start().to_owned(), value.trim().to_owned());
+            tree.settings = text::read(&path)?.lines().filter_map(|line| line.split_once(':')).map(setting).collect();
+        }
         let known = tree.configurations();
         match tree.config() {
             _ if known.is_empty() => {}
@@ -38,6 +48,30 @@ impl BuildTree {
             ),
         }
         Ok(tree)
+    }
+
+    /// Variables that ctest sets before it reads the tree, as it does for a preset.
+    pub fn with_environment(self, environment: BTreeMap<String, String>) -> Self {
+        Self { environment, ..self }
+    }
+
+    pub fn environment(&self) -> &BTreeMap<String, String> {
+        &self.environment
+    }
+
+    /// An entry of DartConfiguration.tcl, which `include(CTest)` writes.
+    pub fn setting(&self, key: &str) -> Option<&str> {
+        self.settings.get(key).map(String::as_str)
+    }
+
+    /// The time limit, in seconds, of tests that have no TIMEOUT: the project's `DART_TESTING_TIMEOUT`.
+    pub fn default_timeout(&self) -> Option<f64> {
+        // ctest reads only the whole seconds.
+        Some(self.setting("TimeOut")?.parse::<f64>().ok()?.trunc()).filter(|seconds| *seconds > 0.0)
+    }
+
+    pub(super) fn first_file(&self, names: [&str; 2]) -> Option<PathBuf> {
+        names.iter().map(|name| self.dir.join(name)).find(|path| path.is_file())
     }
 
     /// Absolute, with links resolved.

@@ -28,6 +28,9 @@ pub struct Node {
     /// Two visibility masks hold the same numbers, and so hide GPUs that they were meant to show.
     #[serde(skip_serializing_if = "is_false")]
     pub masks_cancel: bool,
+    /// How many `gpu` records were written after it, before any filter. Absent if there were none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu_count: Option<usize>,
 }
 
 /// One GPU, or one partition of a card. It belongs to the `node` record before it.

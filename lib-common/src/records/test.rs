@@ -23,6 +23,9 @@ pub struct Test {
     /// ctest's number for it, from 1, which tells tests of one name apart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub number: Option<usize>,
+    /// How many tests the listing had, before any filter.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub listed: Option<usize>,
     /// Why the GPUs earlier in the stream do not run it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub excluded: Option<String>,

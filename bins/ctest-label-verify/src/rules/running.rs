@@ -24,7 +24,7 @@ pub fn check(tests: &[ListedTest], tree: &BuildTree) -> Vec<Breach> {
             );
             breaches.push(Breach::by(test, LabelRule::NotBuilt, complaint));
         }
-        if test.timeout.is_none_or(|seconds| seconds <= 0.0) {
+        if test.timeout.or(tree.default_timeout()).is_none_or(|seconds| seconds <= 0.0) {
             let complaint = "has no timeout, so a hang blocks its GPU; set its TIMEOUT property";
             breaches.push(Breach::by(test, LabelRule::NoTimeout, complaint));
         }

@@ -21,17 +21,18 @@ const TWO_LETTERS: [(&str, &str); 4] = [
 ];
 
 /// Options that come along when a ctest line is carried over, and that gpu-run has its own way to do.
-const CARRIED_OVER: [&str; 7] = ["--test-dir", "--preset", "--output-junit", "--output-log", "-O", "-N", "--show-only"];
+const CARRIED_OVER: [&str; 6] = ["--test-dir", "--output-junit", "--output-log", "-O", "-N", "--show-only"];
 
 /// What `--ctest-arg` cannot pass on, and what to do instead.
 const REFUSED: [(&str, &str); 7] = [
     (
         "-R --tests-regex -E --exclude-regex -L --label-regex -LE --label-exclude -I --tests-information -U --union \
          -FA --fixture-exclude-any -FS --fixture-exclude-setup -FC --fixture-exclude-cleanup --tests-from-file \
-         --exclude-from-file --rerun-failed -C --build-config -j --parallel --stop-on-failure --resource-spec-file",
+         --exclude-from-file --rerun-failed -C --build-config -j --parallel --stop-on-failure --resource-spec-file \
+         --preset",
         "give it to gpu-run itself",
     ),
-    ("--test-dir --preset", "name the build tree as an operand"),
+    ("--test-dir", "name the build tree as an operand"),
     ("--output-junit", "use report-render --junit"),
     ("-O --output-log", "each test gets a log in --output-dir"),
     ("-D --dashboard -M --test-model -T --test-action -S --script -SP --build-and-test", "use report-render --cdash"),
@@ -42,6 +43,10 @@ const REFUSED: [(&str, &str); 7] = [
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "ctest's options", about = None, long_about = None)]
 pub struct CtestArgs {
+    /// Take the build tree, environment, filters and limits from a CTest test preset
+    #[arg(long, value_name = "NAME")]
+    pub preset: Option<String>,
+
     /// The configuration of a multi-config build
     #[arg(short = 'C', long, value_name = "CONFIG")]
     pub build_config: Option<String>,
@@ -148,6 +153,8 @@ impl CtestArgs {
             hidden: self.hidden()?,
             arguments: self.passed_on()?,
             resource_file: self.resource_spec_file.as_deref().map(std::path::absolute).transpose()?,
+            timeout: self.timeout.map(|limit| limit.as_secs_f64()),
+            may_change_timeout: self.ctest_arg.iter().any(|word| word.to_lowercase().contains("timeout")),
         })
     }
 

@@ -9,7 +9,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, Command, CommandFactory, Parser};
 use lib_common::cli::CommonArgs;
@@ -26,6 +26,7 @@ const EXAMPLES: &str = "\
 Examples:
   gpu-run build                          Run every test, each on a GPU of its own
   gpu-run build -L samples --retries 2   ctest's filters work; a pass on a retry is flaky
+  gpu-run --preset ci                    Run the tests of a CTest test preset
   gpu-run build --coverage > run.jsonl   Keep each suite's counters, for cov-merge
   gpu-run --gpus 2 -- ./benchmark        Lease two GPUs for one command
   ls cases/* | xargs -P 8 -n 1 gpu-run -- ./solver
@@ -157,6 +158,18 @@ const FOR_TESTS_ONLY: [&str; 10] = [
 impl Parser for Arguments {
     fn parse() -> Self {
         Self::parse_from(ctest::with_long_names(env::args_os()))
+    }
+}
+
+impl Arguments {
+    /// The command line again, with a preset's options before it.
+    pub fn after(options: &[String]) -> Result<Self> {
+        let mut words = ctest::with_long_names(env::args_os());
+        words.splice(1..1, options.iter().map(OsString::from));
+        Self::try_parse_from(words).map_err(|error| {
+            let error = error.to_string();
+            anyhow!("gpu-run cannot use the preset: {}", error.lines().next().unwrap_or_default())
+        })
     }
 }
 

@@ -18,6 +18,7 @@ use crate::lease::LeaseSettings;
 use crate::lease::nested::Parent;
 use crate::lifecycle::RetryPolicy;
 use crate::plan::PlanSettings;
+use crate::preset::Preset;
 use crate::settings::{CtestOptions, Settings};
 
 /// Not under TMPDIR, which differs between the users who have to meet here.
@@ -27,7 +28,7 @@ const DEFAULT_HEALTH_AFTER: u32 = 3;
 const MAX_SLOTS_PER_GPU: u32 = 1000;
 
 impl Arguments {
-    pub fn settings(&self, stage: &Stage, config: &Config) -> Result<Settings> {
+    pub fn settings(&self, stage: &Stage, config: &Config, preset: Preset) -> Result<Settings> {
         let run = &config.run;
         let file = config.name();
         let in_config = |key: &str| format!("{file}: run.{key}");
@@ -56,6 +57,7 @@ impl Arguments {
                 retries: self.retries.or(run.retries).unwrap_or(0),
                 stop_on_failure: self.stop_on_failure,
                 ctest_repeats: self.ctest.repeats(),
+                repeats_fixtures: false,
             },
             coverage: self.coverage,
             output_dir: path(&self.output_dir, &run.output_dir),
@@ -70,6 +72,7 @@ impl Arguments {
             gpu_rules: run.tests.iter().map(compile).collect::<Result<_>>().with_context(|| in_config("tests"))?,
             family_variables: run.env.clone(),
             ctest: if self.status { CtestOptions::default() } else { self.ctest.resolve()? },
+            preset,
         })
     }
 

@@ -27,7 +27,7 @@ pub struct DirGuard<'a> {
     _lock: File,
 }
 
-pub struct LockFile(pub File);
+pub struct LockFile(pub File, PathBuf);
 
 impl LockDir {
     pub fn open(path: &Path) -> Result<Self> {
@@ -45,7 +45,7 @@ impl LockDir {
     /// `None` while another process has it locked.
     pub fn try_lock(&self) -> Result<Option<DirGuard<'_>>> {
         let lock = || {
-            let dir = LockFile(File::open(&self.path)?);
+            let dir = LockFile(File::open(&self.path)?, self.path.clone());
             Ok::<_, io::Error>(dir.try_take()?.then_some(DirGuard { dir: self, _lock: dir.0 }))
         };
         lock().with_context(|| format!("cannot lock {}; {FIX}", self.path.display()))
@@ -72,7 +72,7 @@ impl DirGuard<'_> {
         // Anyone can put a link here, and writing through it would damage another file.
         let metadata = file.metadata()?;
         ensure!(metadata.is_file() && metadata.nlink() == 1, "{} is no plain lock file; remove it", path.display());
-        Ok(LockFile(file))
+        Ok(LockFile(file, path))
     }
 
     /// The names that end in `suffix`, sorted.
@@ -103,10 +103,10 @@ impl LockFile {
         serde_json::from_slice(&text).ok()
     }
 
-    pub fn write_json(&self, value: &impl Serialize) -> io::Result<()> {
+    pub fn write_json(&self, value: &impl Serialize) -> Result<()> {
         let text = serde_json::to_vec(value)?;
-        self.0.write_all_at(&text, 0)?;
-        self.0.set_len(text.len() as u64)
+        let written = self.0.write_all_at(&text, 0).and_then(|()| self.0.set_len(text.len() as u64));
+        written.with_context(|| format!("cannot write {}; free some space there, or {FIX}", self.1.display()))
     }
 }
 

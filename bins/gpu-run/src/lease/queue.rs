@@ -48,7 +48,7 @@ impl Ticket {
 
     /// Shows others that this waiter is still awake. Only a file's owner may set its time outright.
     pub fn renew(&self) -> Result<()> {
-        Ok(self.file.read_json::<Waiter>().map_or(Ok(()), |waiter| self.file.write_json(&waiter))?)
+        self.file.read_json::<Waiter>().map_or(Ok(()), |waiter| self.file.write_json(&waiter))
     }
 }
 

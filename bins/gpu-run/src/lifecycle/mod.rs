@@ -11,6 +11,9 @@ use lib_common::records::{Attempt, TestResult, TestStatus};
 use crate::dependencies::Lookup;
 use crate::planned_test::PlannedTest;
 
+/// ctest's words for a test that it skips without starting it, by RESOURCE_ERROR_ACTION.
+const NO_RESOURCES: &str = "(Resource error)";
+
 enum State<A> {
     Waiting,
     /// ctest has started it, and its launcher has not been answered.
@@ -20,6 +23,8 @@ enum State<A> {
     Ending,
     /// It has a result, which stands unless ctest's own `--repeat` starts it again at once.
     Ended,
+    /// It has a result, but ctest may repeat it with its fixture until the round ends.
+    Repeatable,
     /// It has failed, and gets another attempt in the next round.
     Retrying,
     /// It could not start in this round, so what ctest says of it means nothing.
@@ -46,6 +51,8 @@ pub enum Decision<L, A> {
     Launch(usize, u32, L),
     Refuse(L),
     EndAttempt(usize, A, TestStatus, Option<String>),
+    /// ctest has judged a test that no launcher ran. The test counts as not run.
+    Unlaunched(usize, TestStatus),
     /// The test's one verdict.
     Report(usize, Box<TestResult>),
 }
@@ -55,6 +62,8 @@ pub struct RetryPolicy {
     pub retries: u32,
     pub stop_on_failure: bool,
     pub ctest_repeats: bool,
+    /// ctest repeats a fixture and the tests that require it as one unit.
+    pub repeats_fixtures: bool,
 }
 
 struct Life<A> {
@@ -62,6 +71,8 @@ struct Life<A> {
     /// Its attempts so far, until it is done.
     result: Option<TestResult>,
     retries_left: u32,
+    /// ctest has started it more than once in this round.
+    is_repeating: bool,
 }
 
 impl<A> Life<A> {
@@ -73,6 +84,7 @@ impl<A> Life<A> {
 pub struct Lifecycle<'a, A> {
     tests: &'a [PlannedTest],
     by_name: Lookup<'a>,
+    by_dependency: Lookup<'a>,
     policy: RetryPolicy,
     lives: Vec<Life<A>>,
     is_draining: bool,
@@ -82,14 +94,17 @@ pub struct Lifecycle<'a, A> {
     running: BTreeSet<usize>,
     ended: Option<usize>,
     enabled_and_not_done: usize,
+    waiting_or_starting: usize,
+    deferred: usize,
 }
 
 impl<'a, A> Lifecycle<'a, A> {
     pub fn new(tests: &'a [PlannedTest], policy: RetryPolicy) -> Self {
-        let life = |_| Life { state: State::Waiting, result: None, retries_left: policy.retries };
+        let life = |_| Life { state: State::Waiting, result: None, retries_left: policy.retries, is_repeating: false };
         Self {
             tests,
             by_name: Lookup::by_name(tests.iter().map(|test| &test.listed).enumerate()),
+            by_dependency: Lookup::new(tests.iter().map(|test| &test.listed).enumerate(), |test| &test.depends),
             policy,
             lives: tests.iter().map(life).collect(),
             is_draining: false,
@@ -98,6 +113,8 @@ impl<'a, A> Lifecycle<'a, A> {
             running: BTreeSet::new(),
             ended: None,
             enabled_and_not_done: tests.iter().filter(|test| !test.listed.disabled).count(),
+            waiting_or_starting: tests.len(),
+            deferred: 0,
         }
     }
 
@@ -112,8 +129,10 @@ impl<'a, A> Lifecycle<'a, A> {
             decisions.extend(self.retry_or_report());
         }
         match event {
-            Event::CtestStarted(test) if matches!(self.lives[test].state, State::Waiting | State::Ended) => {
-                self.set_state(test, State::Starting);
+            Event::CtestStarted(test)
+                if matches!(self.lives[test].state, State::Waiting | State::Ended | State::Repeatable) =>
+            {
+                self.lives[test].is_repeating = !matches!(self.set_state(test, State::Starting), State::Waiting);
             }
             Event::LauncherAsked(test, launcher) => decisions.push(self.answer(test, launcher)),
             Event::Launched(test, attempt) if matches!(self.lives[test].state, State::Starting | State::Running(_)) => {
@@ -126,9 +145,13 @@ impl<'a, A> Lifecycle<'a, A> {
             Event::Drain => self.is_draining = true,
             Event::Interrupted => self.is_interrupted = true,
             Event::CtestExited => {
+                // The repeats of a run that has stopped are incomplete.
+                let has_repeated_all = !self.is_stopped();
                 for test in 0..self.lives.len() {
                     if let State::Starting | State::Retrying | State::Deferred = self.lives[test].state {
                         self.set_state(test, State::Waiting);
+                    } else if matches!(self.lives[test].state, State::Repeatable) && has_repeated_all {
+                        decisions.extend(self.report(test));
                     } else if self.running.contains(&test) {
                         let reason = Some("ctest ended before it did".to_owned());
                         decisions.extend(self.judge(test, TestStatus::NotRun, reason));
@@ -205,7 +228,14 @@ impl<'a, A> Lifecycle<'a, A> {
 
     /// Whether ctest still has tests to run in this round.
     pub fn expects_more(&self) -> bool {
-        !self.is_draining() && self.lives.iter().any(|life| matches!(life.state, State::Waiting | State::Starting))
+        !self.is_draining() && self.waiting_or_starting > 0
+    }
+
+    /// Whether ctest has only tests left to start that would be refused.
+    pub fn is_round_spent(&self) -> bool {
+        let is_rest_deferred = self.is_draining || (self.deferred > 0 && self.waiting_or_starting == 0);
+        // Between two repeats of a test nothing runs either.
+        self.running.is_empty() && (self.is_stopped() || (is_rest_deferred && !self.policy.ctest_repeats))
     }
 
     pub fn has_launched_last_attempt(&self) -> bool {
@@ -219,15 +249,47 @@ impl<'a, A> Lifecycle<'a, A> {
             State::Running(_) => _ = self.running.insert(test),
             State::Ended => self.ended = Some(test),
             State::Done(_) if !self.tests[test].listed.disabled => self.enabled_and_not_done -= 1,
+            State::Waiting | State::Starting => self.waiting_or_starting += 1,
+            State::Deferred => self.deferred += 1,
+            _ => {}
+        }
+        match self.lives[test].state {
+            State::Waiting | State::Starting => self.waiting_or_starting -= 1,
+            State::Deferred => self.deferred -= 1,
             _ => {}
         }
         mem::replace(&mut self.lives[test].state, state)
     }
 
+    fn repeats_with_fixture(&self, test: usize) -> bool {
+        let test = &self.tests[test].listed;
+        let fixtures = [&test.fixtures_setup, &test.fixtures_required, &test.fixtures_cleanup];
+        self.policy.repeats_fixtures && fixtures.iter().any(|names| !names.is_empty())
+    }
+
+    /// A test's repeats stay in one round, since the next ctest would count them from the start.
+    fn is_held_back(&self, test: usize) -> bool {
+        self.is_stopped() || (self.is_draining && !self.lives[test].is_repeating && !self.repeats_with_fixture(test))
+    }
+
+    /// Defers all that waits for a test which is to be retried, so that ctest need not try each.
+    fn defer_dependents(&mut self, test: usize) {
+        let mut pending = vec![test];
+        while let Some(test) = pending.pop() {
+            for dependent in self.by_dependency.get(&self.tests[test].listed.name).to_vec() {
+                if let State::Waiting = self.lives[dependent].state {
+                    self.set_state(dependent, State::Deferred);
+                    pending.push(dependent);
+                }
+            }
+        }
+    }
+
     /// Defers a starting test if the round is draining or a test that it depends on has yet to run.
     fn defer_if_blocked(&mut self, test: usize) {
         let is_postponed = |other: usize| matches!(self.lives[other].state, State::Retrying | State::Deferred);
-        let is_blocked = self.is_draining() || self.by_name.all(&self.tests[test].listed.depends).any(is_postponed);
+        let is_blocked =
+            self.is_held_back(test) || self.by_name.all(&self.tests[test].listed.depends).any(is_postponed);
         if is_blocked && matches!(self.lives[test].state, State::Starting) {
             self.set_state(test, State::Deferred);
         }
@@ -237,7 +299,7 @@ impl<'a, A> Lifecycle<'a, A> {
         self.defer_if_blocked(test);
         let life = &self.lives[test];
         // It is running already if ctest has repeated it while its first launcher waited for an answer.
-        if matches!(life.state, State::Starting | State::Running(_)) && !self.is_draining() {
+        if matches!(life.state, State::Starting | State::Running(_)) && !self.is_held_back(test) {
             Decision::Launch(test, life.result.as_ref().map_or(0, |result| result.attempts) + 1, launcher)
         } else {
             Decision::Refuse(launcher)
@@ -247,8 +309,18 @@ impl<'a, A> Lifecycle<'a, A> {
     fn judge<L>(&mut self, test: usize, status: TestStatus, reason: Option<String>) -> Option<Decision<L, A>> {
         self.defer_if_blocked(test);
         if let State::Starting = self.lives[test].state {
-            // ctest did not run it, or it was over before its launcher spoke.
-            let attempts = u32::from(!matches!(status, TestStatus::NotRun | TestStatus::Disabled));
+            let attempts = match status {
+                TestStatus::NotRun | TestStatus::Disabled => 0,
+                TestStatus::Skipped if reason.as_deref() == Some(NO_RESOURCES) => 0,
+                // Its time was over before its launcher spoke.
+                TestStatus::Timeout => 1,
+                _ => {
+                    let reason = reason.map(|words| format!(": {words}")).unwrap_or_default();
+                    let reason = Some(format!("gpu-run's launcher did not start it{reason}"));
+                    self.record(test, self.tests[test].result(TestStatus::NotRun, reason));
+                    return Some(Decision::Unlaunched(test, status));
+                }
+            };
             self.record(test, TestResult { attempts, ..self.tests[test].result(status, reason) });
         } else if self.running.contains(&test)
             && let State::Running(attempt) = self.set_state(test, State::Ending)
@@ -275,10 +347,20 @@ impl<'a, A> Lifecycle<'a, A> {
         if status.is_failure() && status != TestStatus::NotRun && life.retries_left > 0 {
             life.retries_left -= 1;
             self.set_state(test, State::Retrying);
+            self.defer_dependents(test);
             self.is_draining |= self.policy.stop_on_failure;
             return None;
         }
-        let result = life.result.take()?;
+        if self.repeats_with_fixture(test) {
+            self.set_state(test, State::Repeatable);
+            return None;
+        }
+        self.report(test)
+    }
+
+    fn report<L>(&mut self, test: usize) -> Option<Decision<L, A>> {
+        let result = self.lives[test].result.take()?;
+        let status = result.status;
         self.set_state(test, State::Done(status));
         if status.is_failure() && self.policy.stop_on_failure {
             self.stop(format!("the run stopped when `{}` failed", result.name));
@@ -290,8 +372,12 @@ impl<'a, A> Lifecycle<'a, A> {
 /// Joins the result of a new attempt to that of the earlier ones.
 fn add_attempt(earlier: Option<TestResult>, mut result: TestResult) -> TestResult {
     let Some(last) = earlier else { return result };
-    if result.attempts == 0 {
+    // A failure stands if the test is not started again. A pass does not, since ctest wanted another.
+    if result.attempts == 0 && last.status.is_failure() {
         return last;
+    }
+    if last.attempts == 0 {
+        return result;
     }
     // On a GPU that its failure has broken, a test may well skip itself.
     if result.status == TestStatus::Skipped && last.status.is_failure() {

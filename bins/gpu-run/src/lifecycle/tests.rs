@@ -3,7 +3,8 @@ use lib_common::records::TestStatus::{Crashed, Disabled, Failed, NotRun, Passed,
 
 use super::*;
 
-const NO_RETRIES: RetryPolicy = RetryPolicy { retries: 0, stop_on_failure: false, ctest_repeats: false };
+const NO_RETRIES: RetryPolicy =
+    RetryPolicy { retries: 0, stop_on_failure: false, ctest_repeats: false, repeats_fixtures: false };
 
 /// Stands in for the runner, and keeps its own account of what became of each test.
 struct Harness<'a> {
@@ -44,6 +45,7 @@ impl<'a> Harness<'a> {
                     self.answers.push(Event::Launched(test, ()));
                 }
                 Decision::Refuse(()) => {}
+                Decision::Unlaunched(test, status) => assert_eq!(unlaunched, Some((test, status))),
                 Decision::EndAttempt(test, (), status, reason) => {
                     assert!(!self.is_interrupted || status == NotRun);
                     *self.attempts[test].last_mut().unwrap() = Some(status);
@@ -58,12 +60,11 @@ impl<'a> Harness<'a> {
         {
             self.attempts[test].push(None);
         }
-        // ctest's word counts as an attempt, unless it did not run the test or the test was deferred.
+        // Without a launcher nothing has run, whatever ctest says. Only its time can have run out.
         if let Some((test, status)) = unlaunched
-            && !matches!(status, NotRun | Disabled)
             && !matches!(self.lifecycle.lives[test].state, State::Deferred)
         {
-            self.attempts[test].push(Some(status));
+            self.attempts[test].push((status == Timeout).then_some(status));
         }
         self.check_indexes();
     }
@@ -74,6 +75,9 @@ impl<'a> Harness<'a> {
             |is: fn(&State<()>) -> bool| Vec::from_iter((0..lives.len()).filter(|test| is(&lives[*test].state)));
         assert_eq!(Vec::from_iter(self.lifecycle.running.clone()), those(|state| matches!(state, State::Running(()))));
         assert_eq!(Vec::from_iter(self.lifecycle.ended), those(|state| matches!(state, State::Ended)));
+        let to_start = those(|state| matches!(state, State::Waiting | State::Starting));
+        assert_eq!(self.lifecycle.waiting_or_starting, to_start.len());
+        assert_eq!(self.lifecycle.deferred, those(|state| matches!(state, State::Deferred)).len());
         let open = those(|state| !matches!(state, State::Done(_)));
         assert_eq!(self.lifecycle.enabled_and_not_done, open.iter().filter(|it| !tests[**it].listed.disabled).count());
     }
@@ -144,7 +148,8 @@ fn random_tests(random: &mut fastrand::Rng) -> Vec<PlannedTest> {
 }
 
 fn random_policy(random: &mut fastrand::Rng) -> RetryPolicy {
-    RetryPolicy { retries: random.u32(..3), stop_on_failure: random.u8(..4) == 0, ctest_repeats: random.bool() }
+    let (retries, stop_on_failure, ctest_repeats) = (random.u32(..3), random.u8(..4) == 0, random.bool());
+    RetryPolicy { retries, stop_on_failure, ctest_repeats, repeats_fixtures: ctest_repeats && random.bool() }
 }
 
 fn random_status(random: &mut fastrand::Rng) -> TestStatus {
@@ -201,7 +206,7 @@ fn with_an_orderly_ctest_the_rounds_end_and_no_test_runs_before_what_it_depends_
     let mut random = fastrand::Rng::with_seed(13);
     for _ in 0..1000 {
         let tests = random_tests(&mut random);
-        let policy = RetryPolicy { stop_on_failure: false, ctest_repeats: false, ..random_policy(&mut random) };
+        let policy = RetryPolicy { retries: random.u32(..3), ..NO_RETRIES };
         let mut harness = Harness::new(&tests, policy);
         let mut rounds = 0;
         while harness.lifecycle.unfinished().next().is_some() {
@@ -278,7 +283,7 @@ fn a_repeat_that_is_cut_short_does_not_keep_the_earlier_pass() {
 #[test]
 fn stop_on_failure_waits_for_the_retries_and_then_launches_nothing() {
     let tests = [planned("a", &[]), planned("b", &[])];
-    let mut harness = Harness::new(&tests, RetryPolicy { retries: 1, stop_on_failure: true, ctest_repeats: false });
+    let mut harness = Harness::new(&tests, RetryPolicy { retries: 1, stop_on_failure: true, ..NO_RETRIES });
     for is_stopped in [false, true] {
         harness.run(0, Failed);
         harness.run(1, Passed);
@@ -286,4 +291,49 @@ fn stop_on_failure_waits_for_the_retries_and_then_launches_nothing() {
         assert_eq!(harness.lifecycle.is_stopped(), is_stopped);
     }
     assert_eq!(summary(&harness.finish()), [(Failed, 2), (NotRun, 0)]);
+}
+
+#[test]
+fn no_verdict_but_a_timeout_counts_without_a_launcher() {
+    let tests = [planned("a", &[])];
+    for status in [Passed, Skipped, Failed, Crashed] {
+        let mut lifecycle = Lifecycle::<()>::new(&tests, NO_RETRIES);
+        lifecycle.handle::<()>(Event::CtestStarted(0));
+        let decisions = lifecycle.handle::<()>(Event::CtestJudged(0, status, None));
+        assert!(matches!(&decisions[..], [Decision::Unlaunched(0, _), Decision::Report(0, it)] if it.status == NotRun));
+    }
+}
+
+#[test]
+fn a_repeat_that_cannot_start_does_not_keep_the_earlier_pass() {
+    let tests = [planned("a", &[])];
+    let mut harness = Harness::new(&tests, RetryPolicy { ctest_repeats: true, ..NO_RETRIES });
+    harness.run(0, Passed);
+    harness.send(Event::CtestStarted(0));
+    harness.send(Event::CtestJudged(0, NotRun, None));
+    harness.send(Event::CtestExited);
+    assert_eq!(summary(&harness.finish()), [(NotRun, 1)]);
+}
+
+#[test]
+fn a_round_that_drains_lets_a_test_finish_its_repeats() {
+    let tests = [planned("a", &[]), planned("b", &[])];
+    let mut harness = Harness::new(&tests, RetryPolicy { ctest_repeats: true, ..NO_RETRIES });
+    harness.run(0, Passed);
+    harness.send(Event::Drain);
+    assert!(!harness.lifecycle.is_round_spent());
+    harness.run(0, Failed);
+    harness.run(1, Passed);
+    harness.send(Event::CtestExited);
+    assert_eq!(summary(&harness.finish()), [(Failed, 2), (NotRun, 0)]);
+}
+
+#[test]
+fn a_round_is_spent_once_all_that_is_left_waits_for_a_retry() {
+    let tests = [planned("a", &[]), planned("b", &["a"]), planned("c", &["b"]), planned("free", &[])];
+    let mut harness = Harness::new(&tests, RetryPolicy { retries: 1, ..NO_RETRIES });
+    harness.run(0, Failed);
+    assert!(!harness.lifecycle.is_round_spent());
+    harness.run(3, Passed);
+    assert!(harness.lifecycle.is_round_spent());
 }

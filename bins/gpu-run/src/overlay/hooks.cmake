@@ -1,81 +1,76 @@
-# Puts gpu-run's launcher in front of each chosen test, and leaves the other tests out.
-#
-# ctest keeps a command that is redefined under its name with an underscore. The Nth call of
-# add_test is chosen if gpu_run_number_N is set.
+# Adds to the shared hooks: puts gpu-run's launcher in front of each chosen test, and leaves the
+# other tests out. The Nth test of the listing is chosen if gpu_run_number_N is set.
+
+set(rocm_ci_add_head [[__add_test("${ARGV0}" "${gpu_run_program}" ${gpu_run_flag} "${rocm_ci_dir}" ${number}]])
+set(rocm_ci_not_available NOT_AVAILABLE)
+string(APPEND rocm_ci_watched "|;DEPENDS;|${gpu_run_loader_pattern}")
+set_property(GLOBAL PROPERTY gpu_run_listed 0)
+
+# ctest knows a test only by this alias. No text of the project holds one, so none can pass for a verdict.
+macro(rocm_ci_rename variable)
+  string(MD5 ${variable} "${${variable}}")
+  string(APPEND ${variable} ${rocm_ci_mark})
+endmacro()
+
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.16)
 
-# Only a quoted reference passes on an argument that is empty or holds a semicolon, and CMake 3.16
-# can evaluate text only from a file. So the macro `name` gets a branch for each number of arguments.
-# A file for each call would do too, but ctest keeps the scope of every include, and its forks slow down.
-function(gpu_run_teach name head first count)
-  get_property(branches GLOBAL PROPERTY ${name})
-  string(FIND "${branches}" "(ARGC EQUAL ${count})" position)
-  if(position GREATER -1)
-    return()
-  endif()
-  string(APPEND branches "elseif(ARGC EQUAL ${count})\n${head}")
-  if(count GREATER first)
-    math(EXPR last "${count} - 1")
-    foreach(index RANGE ${first} ${last})
-      string(APPEND branches " \"\${ARGV${index}}\"")
-    endforeach()
-  endif()
-  string(APPEND branches ")\n")
-  set_property(GLOBAL PROPERTY ${name} "${branches}")
-  # A macro without arguments sees those of the function that calls it.
-  file(WRITE "${gpu_run_dir}/macro.cmake" "macro(${name})\nif(FALSE)\n${branches}endif()\nendmacro()\n")
-  include("${gpu_run_dir}/macro.cmake")
-endfunction()
-
-function(add_test)
-  # ctest does not number the tests that CTestCustom.cmake hides.
-  if(ARGV0 IN_LIST gpu_run_ignored)
-    return()
-  endif()
+macro(rocm_ci_choose)
   get_property(listed GLOBAL PROPERTY gpu_run_listed)
   math(EXPR listed "${listed} + 1")
   set_property(GLOBAL PROPERTY gpu_run_listed ${listed})
-  if(NOT DEFINED gpu_run_number_${listed})
-    return()
+  if(DEFINED gpu_run_number_${listed})
+    set(number ${gpu_run_number_${listed}})
+    rocm_ci_rename(ARGV0)
+  else()
+    set(is_chosen FALSE)
   endif()
-  set(number ${gpu_run_number_${listed}})
-  gpu_run_teach(gpu_run_add
-    [[_add_test("${ARGV0}" "${gpu_run_program}" ${gpu_run_flag} "${gpu_run_dir}" ${number}]] 1 ${ARGC})
-  gpu_run_add()
+endmacro()
+
+macro(rocm_ci_added)
   if(DEFINED gpu_run_properties_${listed})
-    _set_tests_properties("${ARGV0}" PROPERTIES ${gpu_run_properties_${listed}})
+    __set_tests_properties(${ARGV0} PROPERTIES ${gpu_run_properties_${listed}})
   endif()
-endfunction()
+endmacro()
+
+macro(rocm_ci_edit_property key variable)
+  if(${key} STREQUAL "DEPENDS")
+    set(aliases "")
+    foreach(other IN LISTS ${variable})
+      rocm_ci_rename(other)
+      list(APPEND aliases ${other})
+    endforeach()
+    set(${variable} "${aliases}")
+  elseif(${key} MATCHES "^ENVIRONMENT(_MODIFICATION)?$")
+    gpu_run_hide_entries(${variable})
+  elseif(gpu_run_has_resources AND ${key} STREQUAL "GENERATED_RESOURCE_SPEC_FILE")
+    # ctest refuses a second resource file.
+    set(${key} GPU_RUN_UNUSED)
+  endif()
+endmacro()
 
 # Renames the dynamic loader's variables, which would act on the launcher. It renames them back.
-function(set_tests_properties)
-  if(ARGV MATCHES "${gpu_run_watched}")
-    set(key "")
-    math(EXPR last "${ARGC} - 1")
-    foreach(index RANGE ${last})
-      if(key MATCHES "^ENVIRONMENT(_MODIFICATION)?$")
-        set(entries ";${ARGV${index}}")
-        foreach(prefix IN LISTS gpu_run_loader_prefixes)
-          string(REPLACE ";${prefix}" ";${gpu_run_hidden}${prefix}" entries "${entries}")
-        endforeach()
-        string(REPLACE "\\;${gpu_run_hidden}" "\\;" ARGV${index} "${entries}")
-      elseif(gpu_run_has_resources AND ARGV${index} STREQUAL "GENERATED_RESOURCE_SPEC_FILE")
-        # ctest refuses a second resource file.
-        set(ARGV${index} GPU_RUN_UNUSED)
-      endif()
-      set(key "${ARGV${index}}")
-    endforeach()
+function(gpu_run_hide_entries variable)
+  set(entries ";${${variable}}")
+  foreach(prefix IN LISTS gpu_run_loader_prefixes)
+    string(REPLACE ";${prefix}" ";${gpu_run_hidden}${prefix}" entries "${entries}")
+  endforeach()
+  string(REPLACE "\\;${gpu_run_hidden}" "\\;" entries "${entries}")
+  set(${variable} "${entries}" PARENT_SCOPE)
+endfunction()
+
+# The same for a variable that the project has changed in ctest's own environment.
+function(gpu_run_hide_change name original)
+  if("$ENV{${name}}" STREQUAL original)
+    return()
   endif()
-  gpu_run_teach(gpu_run_set "_set_tests_properties(" 0 ${ARGC})
-  gpu_run_set()
+  unset(ENV{${gpu_run_hidden}${name}})
+  if(DEFINED ENV{${name}})
+    set(ENV{${gpu_run_hidden}${name}} -)
+    set(ENV{${gpu_run_hidden}${name}} "$ENV{${name}}")
+  endif()
+  unset(ENV{${name}})
+  set(ENV{${name}} "${original}")
 endfunction()
 
 cmake_policy(POP)
-
-function(gpu_run_read_ignored file)
-  include("${file}")
-  set(gpu_run_ignored "${CTEST_CUSTOM_TESTS_IGNORE}" PARENT_SCOPE)
-endfunction()
-
-set_property(GLOBAL PROPERTY gpu_run_listed 0)

@@ -1,25 +1,31 @@
 //! The scratch directory in which ctest runs the project's unmodified tests through the launcher.
 
+pub mod aliases;
 pub mod resources;
 
-use std::collections::HashMap;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeSet, HashMap};
+use std::env;
+use std::ffi::OsString;
+use std::path::Path;
 
 use anyhow::Result;
-use lib_common::ctest::{BuildTree, ListedTest, bracketed};
-use lib_common::{files, text};
+use lib_common::ctest::{BuildTree, Custom, Hooks, ListedTest, Script};
+use lib_common::files;
 
-use crate::launcher;
+use crate::launcher::{self, NOT_FOR_CTEST, is_for_loader};
 
 const HOOKS: &str = include_str!("hooks.cmake");
-const CUSTOM_FILES: [&str; 2] = ["CTestCustom.cmake", "CTestCustom.ctest"];
-const SETTINGS_FILES: [&str; 2] = ["CTestConfiguration.ini", "DartConfiguration.tcl"];
 /// The others are for dashboards, and BuildDirectory would lead ctest out of the overlay.
-const SETTINGS_KEPT: [&str; 2] = ["TimeOut:", "TestLoad:"];
+const SETTINGS_KEPT: [&str; 2] = ["TimeOut", "TestLoad"];
+/// CMake cannot list its environment, so a test file's changes are looked for in these.
+const USUAL_LOADER_VARIABLES: [&str; 5] = ["LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT", "LD_DEBUG", "GLIBC_TUNABLES"];
 
-pub const BEFORE_TESTS: &str = "CTEST_CUSTOM_PRE_TEST";
-pub const AFTER_TESTS: &str = "CTEST_CUSTOM_POST_TEST";
+/// The project's commands around the tests.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Commands {
+    BeforeTests,
+    AfterTests,
+}
 
 /// A test of the overlay, whose number there is its position plus one.
 pub struct Entry<'a> {
@@ -31,51 +37,45 @@ pub struct Entry<'a> {
 
 pub struct Overlay<'a> {
     pub tree: &'a BuildTree,
+    pub custom: &'a Custom,
     pub launcher: &'a Path,
     /// In the order of the listing.
     pub entries: Vec<Entry<'a>>,
     pub has_resources: bool,
-    /// Which of the project's commands around the tests this start of ctest runs.
-    pub custom_commands: Option<&'static str>,
+    /// Those that this start of ctest runs.
+    pub commands: Option<Commands>,
 }
 
 impl Overlay<'_> {
-    pub fn write(&self, dir: &Path) -> Result<()> {
-        files::write(&dir.join("CTestTestfile.cmake"), self.test_file(dir))?;
-        if let Some(custom) = first_file(self.tree, CUSTOM_FILES) {
-            files::write(&dir.join(CUSTOM_FILES[0]), self.custom_file(&custom))?;
-        }
-        if let Some(path) = first_file(self.tree, SETTINGS_FILES) {
-            let settings = text::read(&path)?;
-            let kept = settings.lines().filter(|line| SETTINGS_KEPT.iter().any(|key| line.starts_with(key)));
-            files::write(&dir.join(SETTINGS_FILES[1]), kept.flat_map(|line| [line, "\n"]).collect::<String>())?;
-        }
-        Ok(())
+    pub fn write(&self, dir: &Path) -> Result<Hooks> {
+        let hooks = Hooks::new(dir);
+        hooks.write(self.tree, self.custom, &self.choose_tests(), &self.hide_variables())?;
+        self.custom.write(dir, &self.custom_commands())?;
+        let line = |key: &&str| Some(format!("{key}: {}\n", self.tree.setting(key)?));
+        files::write(&dir.join("DartConfiguration.tcl"), SETTINGS_KEPT.iter().filter_map(line).collect::<String>())?;
+        Ok(hooks)
     }
 
-    fn test_file(&self, dir: &Path) -> Vec<u8> {
-        let mut script = Script(HOOKS.into());
-        script.set("gpu_run_dir", dir);
+    fn choose_tests(&self) -> Script {
+        let mut script = Script::default();
         script.set("gpu_run_program", self.launcher);
         script.set("gpu_run_flag", launcher::FLAG);
         script.set("gpu_run_hidden", launcher::HIDDEN_PREFIX);
         script.set("gpu_run_loader_prefixes", launcher::LOADER_PREFIXES.join(";"));
-        script.set("gpu_run_watched", launcher::LOADER_PREFIXES.join("|") + "|GENERATED_RESOURCE_SPEC_FILE");
+        script.set("gpu_run_loader_pattern", launcher::LOADER_PREFIXES.join("|"));
         script.set("gpu_run_has_resources", self.has_resources.to_string());
-        if let Some(custom) = first_file(self.tree, CUSTOM_FILES) {
-            script.call("gpu_run_read_ignored(", custom);
-        }
+        script.code(HOOKS);
         // Properties go to every test of a name so far, and resource groups add up. So tests of
         // one name get theirs once, with the last, and enough for the largest.
-        let mut by_name: HashMap<&str, (usize, resources::Share)> = HashMap::new();
+        let mut by_name: HashMap<&[u8], (usize, resources::Share)> = HashMap::new();
         for entry in &self.entries {
-            let (last, largest) = by_name.entry(&entry.test.name).or_default();
+            let (last, largest) = by_name.entry(&entry.test.raw_name).or_default();
             (*last, *largest) = (entry.test.number, entry.gpus.max(*largest));
         }
         for (entry, number) in self.entries.iter().zip(1..) {
             let listed = entry.test.number;
             script.set(&format!("gpu_run_number_{listed}"), format!("{number}"));
-            let (last, largest) = by_name[entry.test.name.as_str()];
+            let (last, largest) = by_name[entry.test.raw_name.as_slice()];
             let groups = largest.groups().map(|groups| format!("RESOURCE_GROUPS;{groups}"));
             let properties: Vec<String> =
                 groups.into_iter().chain(entry.cost.map(|cost| format!("COST;{cost}"))).collect();
@@ -83,48 +83,41 @@ impl Overlay<'_> {
                 script.set(&format!("gpu_run_properties_{listed}"), properties.join(";"));
             }
         }
-        script.call("subdirs(", self.tree.dir());
-        script.0
+        script
     }
 
-    fn custom_file(&self, original: &Path) -> Vec<u8> {
+    /// A preset or the project's files may have changed ctest's own environment.
+    fn hide_variables(&self) -> Script {
         let mut script = Script::default();
-        script.call("include(", original);
-        script.set("gpu_run_tree", self.tree.dir());
-        let unset = format!("unset({BEFORE_TESTS})\nunset({AFTER_TESTS})\n");
+        let known = env::vars_os().map(|(name, _)| name).chain(self.custom.environment.keys().cloned());
+        let mut names: BTreeSet<OsString> = known.filter(|name| is_for_loader(name)).collect();
+        names.extend(USUAL_LOADER_VARIABLES.map(OsString::from));
+        for name in names {
+            script.call("gpu_run_hide_change", &[&name, &env::var_os(&name).unwrap_or_default()]);
+        }
+        for name in NOT_FOR_CTEST {
+            script.call("gpu_run_hide_change", &[name.as_ref(), "".as_ref()]);
+        }
+        script.code(format!("set(ENV{{{}}} \"$ENV{{PATH}}\")\n", launcher::SEARCH_PATH));
+        script
+    }
+
+    fn custom_commands(&self) -> Script {
+        let mut script = Script::default();
+        let (variable, commands) = match self.commands {
+            Some(Commands::BeforeTests) => ("CTEST_CUSTOM_PRE_TEST", &self.custom.before_tests),
+            Some(Commands::AfterTests) => ("CTEST_CUSTOM_POST_TEST", &self.custom.after_tests),
+            None => return script,
+        };
+        script.set("commands", commands);
+        script.set("tree", self.tree.dir());
         // They expect to start in the build tree.
-        let commands = self.custom_commands.map(|variable| {
-            format!(
-                r#"foreach(command IN LISTS {variable})
-  list(APPEND gpu_run_commands "env -C \"${{gpu_run_tree}}\" ${{command}}")
+        script.code(format!(
+            r#"foreach(command IN LISTS commands)
+  list(APPEND {variable} "/usr/bin/env -C \"${{tree}}\" ${{command}}")
 endforeach()
-{unset}set({variable} ${{gpu_run_commands}})
 "#
-            )
-        });
-        [script.0, commands.unwrap_or(unset).into_bytes()].concat()
-    }
-}
-
-/// Whether the project has commands for ctest to run after the last test.
-pub fn has_closing_commands(tree: &BuildTree) -> bool {
-    let custom = first_file(tree, CUSTOM_FILES).and_then(|path| text::read(&path).ok());
-    custom.is_some_and(|script| script.contains(AFTER_TESTS))
-}
-
-fn first_file(tree: &BuildTree, names: [&str; 2]) -> Option<PathBuf> {
-    names.iter().map(|name| tree.dir().join(name)).find(|path| path.is_file())
-}
-
-#[derive(Default)]
-struct Script(Vec<u8>);
-
-impl Script {
-    fn set(&mut self, variable: &str, value: impl AsRef<std::ffi::OsStr>) {
-        self.call(&format!("set({variable} "), value);
-    }
-
-    fn call(&mut self, head: &str, last_argument: impl AsRef<std::ffi::OsStr>) {
-        self.0.extend([head.as_bytes(), &bracketed(last_argument.as_ref().as_bytes()), b")\n"].concat());
+        ));
+        script
     }
 }

@@ -4,10 +4,10 @@
 //! sees, and renumbers the GPUs in the project's own groups from 0, as the masks do.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use lib_common::ctest::{BuildTree, ListedTest};
+use lib_common::ctest::ListedTest;
 use lib_common::text;
 use regex::Regex;
 use serde_json::{Map, Value, json};
@@ -37,18 +37,11 @@ impl Share {
     }
 }
 
-/// The resource types that the project's own file declares, if it has such a file.
-pub fn of_project(tree: &BuildTree, named: Option<&Path>) -> Result<Option<ResourceKinds>> {
-    let configured = || {
-        let script = text::read(&tree.dir().join("CTestTestfile.cmake")).ok()?;
-        let path =
-            script.lines().find_map(|line| line.strip_prefix("set(CTEST_RESOURCE_SPEC_FILE \"")?.strip_suffix("\")"));
-        path.filter(|path| !path.is_empty()).map(|path| tree.dir().join(path))
-    };
-    let Some(path) = named.map(PathBuf::from).or_else(configured) else { return Ok(None) };
+/// The resource types that the project's own file declares.
+pub fn of_project(path: &Path) -> Result<ResourceKinds> {
     // ctest's parser takes comments and trailing commas.
     let without = |pattern: &str, text: &str| Regex::new(pattern).map(|it| it.replace_all(text, "$1$2").into_owned());
-    let strict = without(r#"("(?:[^"\\]|\\.)*")|//.*|(?s:/\*.*?\*/)"#, &text::read(&path)?)?;
+    let strict = without(r#"("(?:[^"\\]|\\.)*")|//.*|(?s:/\*.*?\*/)"#, &text::read(path)?)?;
     let strict = without(r#"("(?:[^"\\]|\\.)*")|,\s*([\]}])"#, &strict)?;
     let fault = || format!("{} is no CTest resource file", path.display());
     let document: Value = serde_json::from_str(&strict).with_context(fault)?;
@@ -60,7 +53,7 @@ pub fn of_project(tree: &BuildTree, named: Option<&Path>) -> Result<Option<Resou
             ensure!(is_resource(resource), "{}: {resource} in `{kind}` {rule}", fault());
         }
     }
-    Ok(Some(kinds.clone()))
+    Ok(kinds.clone())
 }
 
 fn is_resource(resource: &Value) -> bool {

@@ -3,15 +3,19 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use lib_common::ctest::{BuildTree, Ctest, ListedTest};
 use lib_common::records::Test;
 use lib_common::{Stage, codes, text};
+use regex::bytes::Regex;
 
 use crate::dependencies::Lookup;
 use crate::planned_test::{PlannedTest, Selection};
 use crate::settings::CtestOptions;
+
+static TEST_LINE: LazyLock<Regex> = LazyLock::new(|| Regex::new("^  Test +#([1-9][0-9]*): ").expect("it is valid"));
 
 /// The record of each listed test. A record's number tells tests of one name apart.
 pub fn match_records<'a>(
@@ -40,7 +44,34 @@ pub fn match_records<'a>(
         );
         stage.report(codes::UNKNOWN_TEST.finding(message).for_test(*first).in_file(tree.dir()));
     }
+    let left_out = tests.iter().zip(&matched).filter(|(_, record)| record.is_none()).count();
+    if left_out > 0
+        && let Some(origin) = records.iter().find_map(|record| other_origin(record, tree, tests.len()))
+    {
+        let message = format!(
+            "the `test` records are from {origin}, and leave out {} of this build tree; list this one instead",
+            text::counted(left_out, "test")
+        );
+        stage.report(codes::LISTING_OF_OTHER_BUILD.finding(message).in_file(tree.dir()));
+    }
     matched
+}
+
+/// Describes the listing that a record is from, unless that is one of `tree` as it is now.
+fn other_origin(record: &Test, tree: &BuildTree, count: usize) -> Option<String> {
+    let dir = Path::new(&record.build_dir);
+    if !record.build_dir.is_empty() && dir != tree.dir() && !dir.canonicalize().is_ok_and(|dir| dir == tree.dir()) {
+        return Some(record.build_dir.clone());
+    }
+    if let Some((listed, own)) = record.config.as_deref().zip(tree.config())
+        && !listed.eq_ignore_ascii_case(own)
+    {
+        return Some(format!("the configuration {listed}"));
+    }
+    record
+        .listed
+        .filter(|listed| *listed != count)
+        .map(|listed| format!("a listing of {}", text::counted(listed, "test")))
 }
 
 /// Reads a file of test names, which ctest itself can do only in its newer releases.
@@ -90,13 +121,24 @@ pub fn allowed_by_ctest(
     }
     let arguments = ["-N".into()].into_iter().chain(options.filters.iter().map(OsString::from));
     let output = ctest.show(tree, arguments.collect())?;
-    let selected: HashSet<usize> = text::from_bytes(&output).lines().filter_map(listed_number).collect();
+    let selected: HashSet<usize> = listed_numbers(&output, tests);
     Ok(visible.filter(|number| selected.contains(number)).collect())
 }
 
-/// From `  Test  #7: name`.
-fn listed_number(line: &str) -> Option<usize> {
-    line.strip_prefix("  Test")?.trim_start().strip_prefix('#')?.split_once(':')?.0.parse().ok()
+/// From lines such as `  Test  #7: name`. A name may have more lines, and they may look like that too.
+fn listed_numbers(mut output: &[u8], tests: &[ListedTest]) -> HashSet<usize> {
+    let mut numbers = HashSet::new();
+    while !output.is_empty() {
+        if let Some(found) = TEST_LINE.captures(output)
+            && let Some(test) = text::from_bytes(&found[1]).parse().ok().and_then(|it: usize| tests.get(it - 1))
+        {
+            numbers.insert(test.number);
+            output = &output[found[0].len()..];
+            output = output.strip_prefix(test.raw_name.as_slice()).unwrap_or(output);
+        }
+        output = memchr::memchr(b'\n', output).map_or(&[], |end| &output[end + 1..]);
+    }
+    numbers
 }
 
 #[cfg(test)]
@@ -105,7 +147,9 @@ mod tests {
 
     #[test]
     fn only_test_lines_have_a_number() {
-        let lines = ["Test project /b", "  Test  #7: a #8: b", "  Test #10: c (Disabled)", "Total Tests: 2"];
-        assert_eq!(lines.map(listed_number), [None, Some(7), Some(10), None]);
+        let test = |(name, number): (&str, usize)| ListedTest { number, raw_name: name.into(), ..Default::default() };
+        let tests: Vec<ListedTest> = ["a #2: b\n  Test #2: b", "b", "c"].into_iter().zip(1..).map(test).collect();
+        let output = b"Test project /b\n  Test #1: a #2: b\n  Test #2: b\n  Test  #3: c (Disabled)\nTotal Tests: 2";
+        assert_eq!(listed_numbers(output, &tests), [1, 3].into());
     }
 }

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use lib_common::ctest::{BuildTree, Ctest, Exclusions, Suites};
+use lib_common::ctest::{BuildTree, Ctest, Custom, Exclusions, ListedTest, Listing, Suites};
 use lib_common::records::{Shard, TestResult, TestStatus};
 use lib_common::text::counted;
 use lib_common::{Stage, codes};
@@ -40,6 +40,10 @@ pub struct PlanSettings {
 pub struct Plan {
     pub tree: BuildTree,
     pub ctest: Ctest,
+    pub custom: Custom,
+    pub repeats_fixtures: bool,
+    /// Of every test of the tree, selected or not.
+    pub listed_names: Vec<Vec<u8>>,
     /// The project's own resources.
     pub resources: Option<ResourceKinds>,
     /// Those that are given to ctest, in the order of the listing.
@@ -53,8 +57,11 @@ impl Plan {
     /// `None` if the filters leave no test, which has been reported.
     pub fn make(stage: &Stage, settings: &Settings, options: &PlanSettings, target: &Target) -> Result<Option<Self>> {
         let tree = BuildTree::open(&target.dir, target.config.as_deref())?;
+        let tree = tree.with_environment(settings.preset.environment.clone());
         let ctest = Ctest::find(&tree)?;
-        let mut tests = list_tests(stage, settings, options, target, &tree, &ctest)?;
+        let Listing { tests, custom, resource_file, repeats_fixtures } = ctest.list(&tree)?;
+        let listed_names = tests.iter().map(|test| test.raw_name.clone()).collect();
+        let mut tests = filter_tests(stage, settings, options, target, &tree, &ctest, tests)?;
         let listed = tests.len();
         let has_work = tests.iter().any(|test| test.is_candidate() && test.exclusion.is_none());
 
@@ -91,21 +98,33 @@ impl Plan {
                 return Ok(None);
             }
         }
-        let resources = resources::of_project(&tree, settings.ctest.resource_file.as_deref())?;
-        Ok(Some(Self { tree, ctest, resources, tests, excluded, shard, saving }))
+        let resource_file = settings.ctest.resource_file.as_deref().or(resource_file.as_deref());
+        let resources = resource_file.map(resources::of_project).transpose()?;
+        Ok(Some(Self {
+            tree,
+            ctest,
+            custom,
+            repeats_fixtures,
+            listed_names,
+            resources,
+            tests,
+            excluded,
+            shard,
+            saving,
+        }))
     }
 }
 
 /// Every test of the tree. Those that pass the filters are selected.
-fn list_tests(
+fn filter_tests(
     stage: &Stage,
     settings: &Settings,
     options: &PlanSettings,
     target: &Target,
     tree: &BuildTree,
     ctest: &Ctest,
+    listing: Vec<ListedTest>,
 ) -> Result<Vec<PlannedTest>> {
-    let listing = ctest.list(tree)?.tests;
     let history = History::load(tree);
     let allowed = filters::allowed_by_ctest(ctest, tree, &settings.ctest, &listing)?;
     let records = filters::match_records(stage, tree, &listing, target.records.as_deref().unwrap_or_default());

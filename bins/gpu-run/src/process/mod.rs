@@ -2,6 +2,7 @@
 
 mod exit_watch;
 pub mod keeper;
+mod open_files;
 mod signals;
 mod supervised;
 pub mod tree;
@@ -12,6 +13,7 @@ use std::time::Duration;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 pub use exit_watch::ExitWatch;
+pub use open_files::OpenFiles;
 pub use signals::{Signals, status_after};
 pub use supervised::{Kind, Supervised, Supervisor};
 

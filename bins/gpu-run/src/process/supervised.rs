@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::keeper::{self, Brief};
-use super::{Signals, await_input};
+use super::{OpenFiles, Signals, await_input};
 
 /// How long SIGKILL may take before a process counts as stuck in the kernel.
 const KILL_PATIENCE: Duration = Duration::from_secs(20);
@@ -37,6 +37,14 @@ pub struct Supervisor {
     pub own_program: PathBuf,
     grace: Duration,
     scratch: TempDir,
+    /// The user's limit. gpu-run's own is higher while this lives.
+    open_files: OpenFiles,
+}
+
+impl Drop for Supervisor {
+    fn drop(&mut self) {
+        let _ = self.open_files.restore();
+    }
 }
 
 impl Supervisor {
@@ -47,7 +55,8 @@ impl Supervisor {
             .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
             .tempdir_in(&temporary)
             .with_context(|| format!("cannot make a folder in {}; set TMPDIR", temporary.display()))?;
-        Ok(Self { own_program: env::current_exe().context("cannot find gpu-run itself")?, grace, scratch })
+        let own_program = env::current_exe().context("cannot find gpu-run itself")?;
+        Ok(Self { own_program, grace, scratch, open_files: OpenFiles::raise()? })
     }
 
     pub fn scratch(&self) -> &Path {
@@ -69,11 +78,12 @@ impl Supervisor {
         command.arg(keeper::FLAG).arg(serde_json::to_string(&brief)?).arg(program);
         prepare(&mut command);
         let inherited = [leases, vec![brief.control]].concat();
-        // SAFETY: fcntl is safe between fork and exec, and the descriptors are open until spawn returns.
+        let open_files = self.open_files;
+        // SAFETY: fcntl and setrlimit are safe between fork and exec, and the descriptors are open until spawn returns.
         unsafe {
             command.pre_exec(move || {
                 let is_done = inherited.iter().all(|fd| libc::fcntl(*fd, libc::F_SETFD, 0) == 0);
-                if is_done { Ok(()) } else { Err(io::Error::last_os_error()) }
+                if is_done { open_files.restore() } else { Err(io::Error::last_os_error()) }
             })
         };
         let keeper = command.spawn().with_context(|| format!("cannot start {}", self.own_program.display()))?;
@@ -113,6 +123,12 @@ impl Supervised {
         self.status
     }
 
+    /// Whether the child and all its descendants have ended.
+    pub fn is_empty(&mut self) -> bool {
+        self.status();
+        self.is_empty
+    }
+
     /// Waits for the child's status. `None` if a signal comes or `limit` passes first.
     pub fn wait(&mut self, signals: &mut Signals, limit: Duration) -> Option<u8> {
         let began = Instant::now();
@@ -149,8 +165,7 @@ impl Supervised {
                 heeded = usize::MAX;
                 self.stop(libc::SIGKILL);
             }
-            self.status();
-            if self.is_empty {
+            if self.is_empty() {
                 return None;
             }
             let Some(left) = deadline.checked_duration_since(Instant::now()) else {

@@ -15,7 +15,7 @@ use super::reporter::Message;
 use crate::coverage::{self, CoverageDirs};
 use crate::devices::joined;
 use crate::host;
-use crate::launcher::{Grant, Launcher};
+use crate::launcher::{Grant, Launcher, is_for_loader};
 use crate::overlay::resources;
 use crate::planned_test::{PlannedTest, Selection};
 use crate::process::ExitWatch;
@@ -59,12 +59,12 @@ impl Attempt {
             unset: Vec::new(),
             hold: leased.iter().map(|gpu| gpu.lease.path.clone().into()).collect(),
             configuration: plan.tree.config().map(str::to_owned),
-            search_path: env::var_os("PATH").unwrap_or_default(),
+            for_launcher: env::vars_os().map(|(name, _)| name).filter(|name| is_for_loader(name)).collect(),
         };
         // A variable that the project sets for one test overrides the config's for a GPU family.
         let is_set_by_test = |name: &str| {
             let mut entries = listed.environment.iter().chain(&listed.environment_modification);
-            entries.any(|entry| entry.split('=').next() == Some(name))
+            entries.any(|entry| entry.split('=').next() == Some(name)) || plan.tree.environment().contains_key(name)
         };
         let is_set_by_family = |name: &str| settings.family_variables.values().any(|table| table.contains_key(name));
         grant.set.retain(|name, _| !(is_set_by_family(name) && is_set_by_test(name)) || MASKS.contains(&name.as_str()));
@@ -97,7 +97,9 @@ impl Attempt {
             return Ok(TestResult { status: TestStatus::NotRun, reason: Some(error), ..verdict });
         }
         self.log.flush()?;
-        let (status, exit_code) = (verdict.status, self.exit.code());
+        let status = verdict.status;
+        // After a timeout it is only ctest's own signal, which would read like a lack of memory.
+        let exit_code = if status == TestStatus::Timeout { None } else { self.exit.code() };
         // A shell in between turns a signal into an exit code.
         let was_killed = exit_code.is_some_and(|code| (129..=159).contains(&code));
         let has_died = was_killed || matches!(status, TestStatus::Crashed | TestStatus::Timeout | TestStatus::NotRun);

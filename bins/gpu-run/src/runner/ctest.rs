@@ -8,19 +8,19 @@ use std::{env, thread};
 
 use anyhow::{Context as _, Result};
 use lib_common::config::GpuCount;
+use lib_common::ctest::Hooks;
 use lib_common::files;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use serde_json::Value;
 
 use super::Context;
 use super::gpus::RunGpus;
-use crate::launcher::{self, HIDDEN_PREFIX, RESOURCE_PREFIX, is_for_loader};
-use crate::overlay::{Entry, Overlay, resources};
+use super::reporter::Message;
+use crate::launcher::{self, HIDDEN_PREFIX, NOT_FOR_CTEST, RESOURCE_PREFIX, is_for_loader};
+use crate::overlay::aliases::Aliases;
+use crate::overlay::{Commands, Entry, Overlay, resources};
 use crate::planned_test::PlannedTest;
-use crate::process::{Kind, Supervised};
-
-/// They would change what ctest prints.
-const NOT_FOR_CTEST: [&str; 3] = ["CTEST_OUTPUT_ON_FAILURE", "CTEST_PROGRESS_OUTPUT", "CLICOLOR_FORCE"];
+use crate::process::{Kind, OpenFiles, Supervised};
 
 pub struct RunningCtest {
     pub process: Supervised,
@@ -29,6 +29,8 @@ pub struct RunningCtest {
     pub listener: UnixListener,
     /// Indexes in the plan, in the order of ctest's numbers.
     pub tests: Vec<usize>,
+    pub hooks: Hooks,
+    pub aliases: Aliases,
 }
 
 impl RunningCtest {
@@ -42,19 +44,28 @@ pub fn start(
     gpus: &RunGpus,
     round: usize,
     tests: Vec<usize>,
-    custom_commands: Option<&'static str>,
+    commands: Option<Commands>,
 ) -> Result<RunningCtest> {
     let Context { settings, pool, plan, supervisor, .. } = context;
     let dir = &supervisor.scratch().join(format!("round-{round}"));
     let listener =
         launcher::listen(dir).with_context(|| format!("cannot make a socket in {}; set TMPDIR", dir.display()))?;
     let planned: Vec<&PlannedTest> = tests.iter().map(|test| &plan.tests[*test]).collect();
-    let parallel = parallel_level(context, gpus, &planned);
+    let mut parallel = parallel_level(context, gpus, &planned);
+    let room = OpenFiles::room_for_tests(gpus.all.len());
+    if room < parallel.min(planned.len()) {
+        parallel = room;
+        if round == 1 {
+            let note = format!("the limit on open files allows only {room} tests at once; raise `ulimit -Hn`");
+            context.reporter.send(Message::Note(note));
+        }
+    }
     let has_resources = !pool.gpus.is_empty();
     let entries = planned.iter().zip(costs(&planned, parallel));
     let entries = entries.map(|(test, cost)| Entry { test: &test.listed, gpus: gpus.share_of(test), cost }).collect();
-    Overlay { tree: &plan.tree, launcher: &supervisor.own_program, entries, has_resources, custom_commands }
-        .write(dir)?;
+    let launcher = &supervisor.own_program;
+    let hooks =
+        Overlay { tree: &plan.tree, custom: &plan.custom, launcher, entries, has_resources, commands }.write(dir)?;
 
     let mut resource_file = settings.ctest.resource_file.clone();
     if has_resources {
@@ -66,15 +77,19 @@ pub fn start(
     fcntl(&output, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
     let errors = writer.try_clone()?;
     let process = supervisor.start(Kind::Ctest, plan.ctest.program(), gpus.descriptors(), |command| {
-        command.args(["-V", "-j", &parallel.to_string()]);
+        command.args(["-V", "-j", &parallel.to_string()]).args(hooks.arguments());
         command.args(plan.tree.config().into_iter().flat_map(|name| ["-C", name])).args(&settings.ctest.arguments);
         if let Some(path) = resource_file {
             command.arg("--resource-spec-file").arg(path);
         }
+        if !settings.preset.test_arguments.is_empty() {
+            command.arg("--").args(&settings.preset.test_arguments);
+        }
         command.current_dir(dir).stdin(Stdio::null()).stdout(writer).stderr(errors);
         hide_variables(command);
     })?;
-    Ok(RunningCtest { process, output, listener, tests })
+    let aliases = Aliases::new(planned.iter().map(|test| &test.listed), hooks.mark());
+    Ok(RunningCtest { process, output, listener, tests, hooks, aliases })
 }
 
 /// With room to spare, ctest would try every waiting test for a GPU whenever one ends.

@@ -4,6 +4,7 @@
 //! retry, a GPU that needs checking or a reader that has fallen far behind defers tests to the next.
 
 mod attempt;
+mod audit;
 mod ctest;
 mod gpus;
 mod health;
@@ -30,8 +31,8 @@ use self::results::Results;
 use self::round::Round;
 use crate::devices::{Pool, indices};
 use crate::lease::{self, Lease};
-use crate::lifecycle::Lifecycle;
-use crate::overlay::{self, AFTER_TESTS, BEFORE_TESTS};
+use crate::lifecycle::{Lifecycle, RetryPolicy};
+use crate::overlay::Commands;
 use crate::plan::Plan;
 use crate::process::{Signals, Supervised, Supervisor, await_input};
 use crate::run_dir::RunDir;
@@ -73,9 +74,10 @@ pub fn run(stage: &Stage, settings: &Settings, pool: &Pool, plan: &Plan, signals
             reporter.send(Message::Result(result.clone().into()));
         }
         let context = &Context { settings, pool, plan, run_dir, supervisor, reporter };
+        let repeats_fixtures = settings.retry_policy.ctest_repeats && plan.repeats_fixtures;
         let mut runner = Runner {
             context,
-            lifecycle: Lifecycle::new(&plan.tests, settings.retry_policy),
+            lifecycle: Lifecycle::new(&plan.tests, RetryPolicy { repeats_fixtures, ..settings.retry_policy }),
             gpus: RunGpus::new(context, leases),
             results: Results::new(context),
             signals,
@@ -114,7 +116,7 @@ impl Runner<'_> {
         let mut round = 0;
         while self.may_continue() && self.has_work() {
             round += 1;
-            self.run_round(round, self.lifecycle.next_round(), (round == 1).then_some(BEFORE_TESTS))?;
+            self.run_round(round, self.lifecycle.next_round(), (round == 1).then_some(Commands::BeforeTests))?;
             while reporter.backlog() > 0 && self.has_work() && self.signals.interruption().is_none() {
                 await_input(&[self.signals.as_fd()], Some(CATCH_UP_INTERVAL));
             }
@@ -129,8 +131,8 @@ impl Runner<'_> {
                 self.lifecycle.stop("no healthy GPU was left".to_owned());
             }
         }
-        if round > 0 && self.signals.interruption().is_none() && overlay::has_closing_commands(&plan.tree) {
-            self.run_round(round + 1, Vec::new(), Some(AFTER_TESTS))?;
+        if round > 0 && self.signals.interruption().is_none() && !plan.custom.after_tests.is_empty() {
+            self.run_round(round + 1, Vec::new(), Some(Commands::AfterTests))?;
         }
         Ok(())
     }
@@ -143,12 +145,14 @@ impl Runner<'_> {
         self.lifecycle.unfinished().next().is_some()
     }
 
-    fn run_round(&mut self, number: usize, tests: Vec<usize>, commands: Option<&'static str>) -> Result<()> {
+    fn run_round(&mut self, number: usize, tests: Vec<usize>, commands: Option<Commands>) -> Result<()> {
         let Self { context, lifecycle, gpus, results, signals, keepers } = self;
         let ctest = ctest::start(context, gpus, number, tests, commands)?;
-        let mut round = Round { context, lifecycle, gpus, results, ctest };
+        let mut round = Round { context, lifecycle, gpus, results, ctest, commands, account: Default::default() };
         let outcome = round.serve(signals);
         round.ctest.process.kill_child();
+        // A keeper with nothing left to keep would only use up a descriptor.
+        keepers.retain_mut(|keeper| !keeper.is_empty());
         keepers.push(round.ctest.process);
         outcome
     }

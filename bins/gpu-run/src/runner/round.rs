@@ -3,23 +3,27 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
+use std::mem;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
 use anyhow::{Context as _, Result, ensure};
-use lib_common::records::TestStatus;
-use lib_common::text::from_bytes;
+use lib_common::codes;
+use lib_common::records::{Finding, TestStatus};
+use lib_common::text::{counted, from_bytes};
 use nix::libc::{SIGKILL, SIGTERM};
 
-use super::Context;
 use super::attempt::{Attempt, MARK};
 use super::ctest::RunningCtest;
 use super::gpus::RunGpus;
+use super::reporter::Message;
 use super::results::Results;
 use super::transcript::{self, Transcript};
+use super::{Context, audit};
 use crate::launcher::Launcher;
 use crate::lifecycle::{Decision, Event, Lifecycle};
-use crate::overlay::AFTER_TESTS;
+use crate::overlay::Commands;
+use crate::planned_test::PlannedTest;
 use crate::process::{Signals, await_input, tree};
 use crate::settings::CoverageScope;
 
@@ -35,14 +39,24 @@ pub struct Round<'r, 'a> {
     pub gpus: &'r mut RunGpus<'a>,
     pub results: &'r mut Results<'a>,
     pub ctest: RunningCtest,
+    pub commands: Option<Commands>,
+    pub account: Account,
+}
+
+/// What ctest's exit is checked against.
+#[derive(Default)]
+pub struct Account {
+    is_audited: bool,
+    /// ctest's tests are not the planned ones, so nothing that it says can be believed.
+    is_void: bool,
+    has_failure: bool,
+    is_killed: bool,
 }
 
 impl Round<'_, '_> {
     pub fn serve(&mut self, signals: &mut Signals) -> Result<()> {
-        let (mut transcript, mut remarks) = (Transcript::default(), Remarks::default());
+        let (mut transcript, mut remarks) = (Transcript::new(self.ctest.hooks.mark()), Remarks::default());
         let mut buffer = vec![0; READ_BYTES];
-        let names = self.ctest.tests.iter().map(|test| self.context.plan.tests[*test].listed.name.as_str());
-        let names: Vec<&str> = [""].into_iter().chain(names).collect();
         let mut signals_handled = 0;
         loop {
             // What ctest printed before it started a launcher or ended has to be read first.
@@ -52,8 +66,7 @@ impl Round<'_, '_> {
                 Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => 0,
                 other => other.context("cannot read ctest's output")?,
             };
-            let name_of = |number| *names.get(number).unwrap_or(&"");
-            transcript.feed(&buffer[..length], name_of, |line| self.read_line(line, &mut remarks))?;
+            transcript.feed(&buffer[..length], |line| self.read_line(line, &mut remarks))?;
             for test in self.lifecycle.running() {
                 self.lifecycle.attempt(test).map_or(Ok(()), |attempt| attempt.log.flush())?;
             }
@@ -77,7 +90,8 @@ impl Round<'_, '_> {
             if self.lifecycle.has_launched_last_attempt() {
                 self.gpus.release_idle(self.lifecycle);
             }
-            if self.lifecycle.is_draining() && self.lifecycle.running().is_empty() && !self.ctest.tests.is_empty() {
+            if self.lifecycle.is_round_spent() && !self.ctest.tests.is_empty() {
+                self.account.is_killed = true;
                 self.ctest.process.kill_child();
             }
             let RunningCtest { output, listener, process, .. } = &self.ctest;
@@ -107,6 +121,12 @@ impl Round<'_, '_> {
                 let result = attempt.end(self.context, tests[test].result(status, reason), self.gpus)?;
                 self.send(Event::AttemptEnded(test, result.into()))?;
             }
+            Decision::Unlaunched(test, status) => {
+                let name = &tests[test].listed.name;
+                let message =
+                    format!("ctest gave `{name}` the verdict {}, but gpu-run did not launch it", status.name());
+                self.context.reporter.send(Message::Finding(codes::UNLAUNCHED_TEST.finding(message).for_test(name)));
+            }
             Decision::Report(test, result) => self.results.report(&tests[test], *result),
         }
         Ok(())
@@ -134,27 +154,37 @@ impl Round<'_, '_> {
                 }
             }
             transcript::Event::Remark(text) => remarks.add(text),
-            transcript::Event::Start { number, name } => {
-                let name = from_bytes(name);
-                let test = self.ctest.test_of(number).filter(|test| is_same_name(&tests[*test].listed.name, &name));
-                let test = test.with_context(|| {
-                    format!("ctest started `{name}` where it had listed another test; did the build tree change?")
-                })?;
-                remarks.0.clear();
-                self.send(Event::CtestStarted(test))?;
+            transcript::Event::Start { number, digest } => {
+                self.audit();
+                let is_meant = |test: &usize| self.ctest.aliases.name_of(digest) == Some(&tests[*test].listed.name);
+                match self.ctest.test_of(number).filter(is_meant) {
+                    _ if self.account.is_void => {}
+                    Some(test) => {
+                        remarks.0.clear();
+                        self.send(Event::CtestStarted(test))?;
+                    }
+                    None => self.void(foreign_tests()),
+                }
             }
-            transcript::Event::Verdict { number, status, mut reason } => {
+            transcript::Event::Verdict { number, total, status, mut reason } => {
+                self.account.has_failure |= status.is_failure();
+                if total.is_some_and(|total| total > self.ctest.tests.len()) {
+                    self.void(foreign_tests());
+                }
                 let Some(test) = self.ctest.test_of(number) else { return Ok(()) };
+                if status == TestStatus::Timeout {
+                    reason = Some(self.describe_timeout(&tests[test], reason));
+                }
                 match (self.lifecycle.attempt(test), status) {
                     // ctest misses the processes that have left their parent, and they still use the GPU.
                     (Some(attempt), TestStatus::Timeout) => {
                         tree::kill_marked(self.ctest.process.keeper_pid(), MARK, &attempt.mark);
                     }
-                    (Some(_), _) | (None, TestStatus::Disabled) => {}
+                    (Some(_), _) | (None, TestStatus::Disabled | TestStatus::Skipped | TestStatus::Timeout) => {}
                     (None, TestStatus::NotRun) => {
-                        reason = self.gpus.shortage(&tests[test]).or(remarks.join(" ")).or(reason);
+                        reason = self.gpus.shortage(&tests[test]).or_else(|| self.quote(remarks, " ")).or(reason);
                     }
-                    (None, _) => reason = remarks.join(" ").or(reason),
+                    (None, _) => reason = self.quote(remarks, " ").or(reason),
                 }
                 self.send(Event::CtestJudged(test, status, reason))?;
             }
@@ -162,19 +192,72 @@ impl Round<'_, '_> {
         Ok(())
     }
 
+    /// For when ctest has read the whole tree, or never will.
+    fn audit(&mut self) {
+        if mem::replace(&mut self.account.is_audited, true) || self.ctest.tests.is_empty() {
+            return;
+        }
+        let Some(seen) = self.ctest.hooks.seen() else { return };
+        let is_first_round = self.commands == Some(Commands::BeforeTests);
+        match audit::compare(self.context.plan, &self.ctest.tests, &seen.names, is_first_round) {
+            Some(difference) if difference.is_fatal => self.void(difference.finding),
+            Some(difference) => self.context.reporter.send(Message::Finding(difference.finding)),
+            None => {}
+        }
+    }
+
+    /// Starts no more tests, because ctest's are not the planned ones.
+    fn void(&mut self, finding: Finding) {
+        if !mem::replace(&mut self.account.is_void, true) {
+            self.context.reporter.send(Message::Finding(finding));
+            self.lifecycle.stop("ctest's tests are not those that it listed".to_owned());
+        }
+    }
+
+    fn describe_timeout(&self, test: &PlannedTest, ctests_words: Option<String>) -> String {
+        let Context { settings, plan, .. } = self.context;
+        let default = if settings.ctest.may_change_timeout { None } else { plan.tree.default_timeout() };
+        let limit = [test.listed.timeout, settings.ctest.timeout, default].into_iter().flatten().find(|it| *it > 0.0);
+        let limit = limit.map(|seconds| format!(" of {seconds} s")).unwrap_or_default();
+        let after_match = test.listed.property("TIMEOUT_AFTER_MATCH").and_then(|value| value["timeout"].as_f64());
+        let after_match = after_match.map(|seconds| format!(", or {seconds} s after a match")).unwrap_or_default();
+        let signal = ctests_words.map(|words| format!(" {words}")).unwrap_or_default();
+        format!("it ran past its time limit{limit}{after_match}{signal}")
+    }
+
+    /// ctest's remarks, with the tests' own names in place of their aliases.
+    fn quote(&self, remarks: &Remarks, separator: &str) -> Option<String> {
+        Some(self.ctest.aliases.replace_in(&remarks.join(separator)?))
+    }
+
     fn end(&mut self, status: u8, is_interrupted: bool, remarks: &Remarks) -> Result<()> {
+        self.audit();
         let has_abandoned_tests = !self.lifecycle.running().is_empty() && !is_interrupted;
         let has_ended_early = self.lifecycle.expects_more();
         self.send(Event::CtestExited)?;
         ensure!(!has_abandoned_tests, "ctest ended with status {status} while tests were running");
-        ensure!(
-            !remarks.0.iter().any(|remark| remark.starts_with("Problem executing post-test")),
-            "a command in the project's {AFTER_TESTS} failed"
-        );
-        let remarks = remarks.join("\n").unwrap_or_default();
+        if self.commands == Some(Commands::AfterTests) {
+            let has_failed = remarks.0.iter().any(|remark| remark.starts_with("Problem executing post-test"));
+            ensure!(!has_failed, "a command in the project's CTEST_CUSTOM_POST_TEST failed");
+            return Ok(());
+        }
+        if has_ended_early && status == 0 {
+            let count = counted(self.lifecycle.unfinished().count(), "test");
+            let message = format!("ctest succeeded, but gpu-run did not launch {count}; check --ctest-arg");
+            self.void(codes::UNLAUNCHED_TEST.finding(message));
+            return Ok(());
+        }
+        let remarks = self.quote(remarks, "\n").unwrap_or_default();
         ensure!(!has_ended_early, "ctest ended with status {status} before it had run every test. It says:\n{remarks}");
+        let Account { is_void, has_failure, is_killed, .. } = self.account;
+        let is_explained = status == 0 || is_void || has_failure || is_killed || is_interrupted;
+        ensure!(is_explained, "ctest ended with status {status} although no test failed. It says:\n{remarks}");
         Ok(())
     }
+}
+
+fn foreign_tests() -> Finding {
+    codes::UNLISTED_TEST.finding("ctest is running a test that came through neither add_test nor discover_tests")
 }
 
 /// ctest's own last lines since it started a test.
@@ -193,9 +276,4 @@ impl Remarks {
     fn join(&self, separator: &str) -> Option<String> {
         self.0.iter().cloned().reduce(|all, remark| all + separator + &remark)
     }
-}
-
-/// ctest's listing may have lost the bytes of a name that are not UTF-8.
-fn is_same_name(listed: &str, first_line: &str) -> bool {
-    listed.contains(char::REPLACEMENT_CHARACTER) || listed.split('\n').next() == Some(first_line)
 }

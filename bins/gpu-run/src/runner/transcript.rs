@@ -1,5 +1,6 @@
 //! Reads what `ctest -V` prints while it runs, which is the only place where it tells each verdict
-//! as it comes. Every line of a test has the test's number in front, so a test cannot forge one.
+//! as it comes. ctest also prints commands, variables and patterns as they are, so a line counts as a
+//! start or a verdict only if it names a test by its alias, which no text of the project can hold.
 
 use std::sync::LazyLock;
 
@@ -8,11 +9,11 @@ use lib_common::records::TestStatus;
 use lib_common::text::from_bytes;
 use regex::bytes::Regex;
 
-static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ +Start +(\d+): (.*)$"));
-static VERDICT_HEAD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ *(?:\d+/\d+)? +Test +#(\d+): "));
+use crate::overlay::aliases::DIGEST_CHARS;
+
 static VERDICT_TAIL: LazyLock<Regex> = LazyLock::new(|| pattern(r" *\d+\.\d\d sec$"));
 /// ctest pads the name with dots. Some signals are named before the stars, others after.
-static VERDICT_WORDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.(?:   |([^.*]*)\*\*\*)([A-Z].*)$"));
+static VERDICT_WORDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\.+(?:   |([^.*]*)\*\*\*)([A-Z].*)$"));
 
 /// A test that never ends a line must not fill the memory.
 const MAX_LINE_BYTES: usize = 1 << 20;
@@ -23,33 +24,40 @@ fn pattern(source: &str) -> Regex {
 
 #[derive(Debug, PartialEq)]
 pub enum Event<'a> {
-    /// With the first line of its name.
-    Start { number: usize, name: &'a [u8] },
+    /// With the digest in its alias.
+    Start { number: usize, digest: &'a str },
     /// A line, or part of a long one, with its newline if it ends here.
     Output { number: usize, text: &'a [u8] },
-    /// With what ctest says beyond the status.
-    Verdict { number: usize, status: TestStatus, reason: Option<String> },
+    /// With the number of tests that ctest has, and what it says beyond the status.
+    Verdict { number: usize, total: Option<usize>, status: TestStatus, reason: Option<String> },
     /// A line of ctest's own.
     Remark(&'a [u8]),
 }
 
-#[derive(Default)]
 pub struct Transcript {
+    start: Regex,
+    verdict_head: Regex,
     partial: Vec<u8>,
     /// The test whose long line is being passed on in pieces.
     continued: Option<usize>,
-    /// A verdict whose name or reason runs over several lines.
-    verdict: Option<(usize, Vec<u8>)>,
+    /// The number, the total and the text so far of a verdict whose reason runs over several lines.
+    verdict: Option<(usize, Option<usize>, Vec<u8>)>,
 }
 
 impl Transcript {
-    /// `name_of` gives the name of the test with a number.
-    pub fn feed<'n>(
-        &mut self,
-        bytes: &[u8],
-        name_of: impl Fn(usize) -> &'n str,
-        mut emit: impl FnMut(Event) -> Result<()>,
-    ) -> Result<()> {
+    /// `mark` is how every alias ends.
+    pub fn new(mark: &str) -> Self {
+        let alias = format!("([0-9a-f]{{{DIGEST_CHARS}}}){mark}");
+        Self {
+            start: pattern(&format!(r"^ +Start +(\d+): {alias}")),
+            verdict_head: pattern(&format!(r"^ *(?:\d+/ *(\d+))? +Test +#(\d+): {alias} ")),
+            partial: Vec::new(),
+            continued: None,
+            verdict: None,
+        }
+    }
+
+    pub fn feed(&mut self, bytes: &[u8], mut emit: impl FnMut(Event) -> Result<()>) -> Result<()> {
         let mut line = std::mem::take(&mut self.partial);
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             line.extend_from_slice(piece);
@@ -61,9 +69,7 @@ impl Transcript {
                         self.continued = (!is_whole).then_some(number);
                         emit(Event::Output { number, text })?;
                     }
-                    _ => {
-                        self.own_line(line.strip_suffix(b"\n").unwrap_or(&line), &name_of).map_or(Ok(()), &mut emit)?
-                    }
+                    _ => self.own_line(line.strip_suffix(b"\n").unwrap_or(&line)).map_or(Ok(()), &mut emit)?,
                 }
                 line.clear();
             }
@@ -72,29 +78,27 @@ impl Transcript {
         Ok(())
     }
 
-    fn own_line<'l, 'n>(&mut self, line: &'l [u8], name_of: impl Fn(usize) -> &'n str) -> Option<Event<'l>> {
-        if let Some((_, text)) = &mut self.verdict {
+    fn own_line<'l>(&mut self, line: &'l [u8]) -> Option<Event<'l>> {
+        if let Some((_, _, text)) = &mut self.verdict {
             text.push(b'\n');
             text.extend_from_slice(line);
-        } else if let Some((number, rest)) =
-            VERDICT_HEAD.captures(line).and_then(|found| Some((integer(&found[1])?, &line[found[0].len()..])))
-        {
-            self.verdict = Some((number, rest.to_owned()));
+        } else if let Some(found) = self.verdict_head.captures(line) {
+            let total = found.get(1).and_then(|total| integer(total.as_bytes()));
+            self.verdict = Some((integer(&found[2])?, total, line[found[0].len()..].to_owned()));
+        } else if let Some(found) = self.start.captures(line) {
+            let digest = str::from_utf8(found.get(2)?.as_bytes()).ok()?;
+            return Some(Event::Start { number: integer(&found[1])?, digest });
         } else {
-            let start = START.captures(line).and_then(|found| Some((integer(&found[1])?, found.get(2)?.as_bytes())));
-            return Some(start.map_or(Event::Remark(line), |(number, name)| Event::Start { number, name }));
+            return Some(Event::Remark(line));
         }
-        let (number, text) = self.verdict.as_ref()?;
-        // A name may hold anything, so the verdict is looked for after it.
-        let name = name_of(*number).as_bytes();
-        let after_name = text.strip_prefix(name).unwrap_or(if name.starts_with(text) { &[] } else { text });
-        let words = &after_name[..VERDICT_TAIL.find(after_name)?.start()];
+        let (_, _, text) = self.verdict.as_ref()?;
+        let words = &text[..VERDICT_TAIL.find(text)?.start()];
         let words = match VERDICT_WORDS.captures(words) {
             Some(found) => [&found[2], found.get(1).map_or(&[][..], |signal| signal.as_bytes())].concat(),
             None => words.to_owned(),
         };
         let (status, reason) = judge(&from_bytes(&words));
-        self.verdict.take().map(|(number, _)| Event::Verdict { number, status, reason })
+        self.verdict.take().map(|(number, total, _)| Event::Verdict { number, total, status, reason })
     }
 }
 
@@ -129,43 +133,49 @@ fn judge(words: &str) -> (TestStatus, Option<String>) {
 mod tests {
     use super::*;
 
-    const NAMES: [&str; 4] = ["", "a", "b ...   Passed    0.01 sec\nc", "d"];
-    const TEXT: &str = "test 1\n      Start  1: a\n1: 2/3 Test #3: d ....   Passed    0.00 sec\n\
-        \x201/10 Test  #1: a ......***Failed  Required regular expression not found. Regex=[x\n1: y\n]  0.00 sec\n\
-        \x202/10 Test  #2: b ...   Passed    0.01 sec\nc ...***Exception: SegFault1234.50 sec\n\
-        \x20     Test  #3: d ......***Not Run (Disabled)   0.00 sec\n\
-        \x203/10 Test  #3: d ......Subprocess aborted***Exception:   0.00 sec\n\
-        \x204/10 Test  #3: d ......new words   0.00 sec\n";
+    const DIGEST: &str = "0123456789abcdef0123456789abcdef";
+    /// `@` stands for an alias.
+    const TEXT: &str = "test 1\n      Start  1: @\n1: 2/3 Test #3: d ....   Passed    0.00 sec\n\
+        1/1 Test #1: 0123456789abcdef0123456789abcdef ....   Passed    0.00 sec\n\
+        \x201/10 Test  #1: @ ......***Failed  Required regular expression not found. Regex=[x\n1: y\n]  0.00 sec\n\
+        \x202/10 Test  #2: @ ...***Exception: SegFault1234.50 sec\n\
+        \x20     Test  #3: @ ......***Not Run (Disabled)   0.00 sec\n\
+        \x203/10 Test  #3: @ ......Subprocess aborted***Exception:   0.00 sec\n\
+        \x204/10 Test  #3: @ ......new words.   Passed   0.00 sec\n";
 
     fn events(pieces: &[&[u8]]) -> Vec<String> {
-        let (mut transcript, mut events) = (Transcript::default(), Vec::new());
+        let (mut transcript, mut events) = (Transcript::new("mark"), Vec::new());
         for piece in pieces {
             let keep = |event: Event| {
                 events.push(format!("{event:?}"));
                 Ok(())
             };
-            transcript.feed(piece, |number| NAMES[number], keep).unwrap();
+            transcript.feed(piece, keep).unwrap();
         }
         events
     }
 
     #[test]
     fn no_name_or_output_passes_for_a_verdict_however_the_text_is_cut() {
-        let verdict =
-            |number, status, reason: Option<&str>| Event::Verdict { number, status, reason: reason.map(Into::into) };
+        let verdict = |number, status, reason: Option<&str>| {
+            let total = (status != TestStatus::Disabled).then_some(10);
+            Event::Verdict { number, total, status, reason: reason.map(Into::into) }
+        };
         let expected = [
             Event::Remark(b"test 1"),
-            Event::Start { number: 1, name: b"a" },
+            Event::Start { number: 1, digest: DIGEST },
             Event::Output { number: 1, text: b"2/3 Test #3: d ....   Passed    0.00 sec\n" },
+            Event::Remark(b"1/1 Test #1: 0123456789abcdef0123456789abcdef ....   Passed    0.00 sec"),
             verdict(1, TestStatus::Failed, Some("Required regular expression not found. Regex=[x, 1: y]")),
             verdict(2, TestStatus::Crashed, Some("SegFault")),
             verdict(3, TestStatus::Disabled, None),
             verdict(3, TestStatus::Crashed, Some("Subprocess aborted")),
-            verdict(3, TestStatus::Failed, Some("......new words")),
+            verdict(3, TestStatus::Failed, Some("......new words.   Passed")),
         ]
         .map(|event| format!("{event:?}"));
-        for cut in 0..TEXT.len() {
-            let (first, second) = TEXT.as_bytes().split_at(cut);
+        let text = TEXT.replace('@', &format!("{DIGEST}mark"));
+        for cut in 0..text.len() {
+            let (first, second) = text.as_bytes().split_at(cut);
             assert_eq!(events(&[first, second]), expected);
         }
     }
