@@ -3,8 +3,11 @@
 
 mod command;
 mod coverage;
+mod differential;
+mod evidence;
 mod leases;
 mod placement;
+mod presets;
 mod results;
 mod selection;
 mod signals;

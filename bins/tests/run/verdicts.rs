@@ -15,15 +15,19 @@ const VERDICTS: [(&str, &str); 7] = [
     ("***Not Run", "not-run"),
 ];
 
+/// From the end of one of ctest's verdict lines.
+pub fn status_in(line: &str) -> &'static str {
+    let words = &line[line.find("***").or(line.find("Passed")).unwrap()..];
+    VERDICTS.iter().find(|(word, _)| words.starts_with(word)).unwrap().1
+}
+
 /// Sorted pairs of name and status.
 fn by_plain_ctest(sandbox: &Sandbox, flags: &str) -> Vec<(String, String)> {
     let output = sandbox.run(&format!("cd build && ctest -j2 {flags} 2>/dev/null")).stdout;
     let mut verdicts = Vec::new();
     for line in output.lines().filter(|line| line.contains(" Test ") && line.contains(" ...")) {
         let (name, rest) = line.split_once(": ").unwrap().1.split_once(" ...").unwrap();
-        let words = &rest[rest.find("***").or(rest.find("Passed")).unwrap()..];
-        let (_, status) = VERDICTS.iter().find(|(word, _)| words.starts_with(word)).unwrap();
-        verdicts.push((name.to_owned(), (*status).to_owned()));
+        verdicts.push((name.to_owned(), status_in(rest).to_owned()));
     }
     verdicts.sort();
     verdicts
@@ -69,7 +73,17 @@ fn verdicts_equal_those_of_debians_ctest() {
 #[test]
 #[ignore = "needs Debian's googletest and Open MPI"]
 fn discovered_tests_and_mpi_ranks_run_on_their_gpus() {
-    let sandbox = node(2).with_tool("gtest-library").with_tool("mpi").with_tool("cmake-debian");
+    googletest_and_mpi("cmake-debian");
+}
+
+#[test]
+#[ignore = "needs Debian's googletest and Open MPI"]
+fn googletest_cases_that_come_from_discover_tests_run_on_their_gpus() {
+    googletest_and_mpi("cmake-4.4");
+}
+
+fn googletest_and_mpi(cmake: &str) {
+    let sandbox = node(2).with_tool("gtest-library").with_tool("mpi").with_tool(cmake);
     sandbox.write(
         "CMakeLists.txt",
         r#"cmake_minimum_required(VERSION 3.18)
@@ -106,6 +120,7 @@ fn discovered_tests_and_mpi_ranks_run_on_their_gpus() {
     let expected = by_plain_ctest(&sandbox, "");
     assert_eq!(expected.len(), 12, "{expected:?}");
     assert_eq!(by_gpu_run(&sandbox, "", 1), expected);
+    assert!(log(&sandbox.ok("gpu-run build -R late.A.Good").stdout, "late.A.Good").contains("PASSED"));
     assert_eq!(log(&sandbox.ok("gpu-run build -R mpi").stdout, "mpi").matches("sees 0,1").count(), 2);
 }
 

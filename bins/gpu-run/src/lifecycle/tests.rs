@@ -1,5 +1,5 @@
 use lib_common::ctest::ListedTest;
-use lib_common::records::TestStatus::{Crashed, Disabled, Failed, NotRun, Passed, Skipped, Timeout};
+use lib_common::records::TestStatus::{Crashed, Failed, NotRun, Passed, Skipped, Timeout};
 
 use super::*;
 
