@@ -46,7 +46,7 @@ impl Secrets {
     fn add(&mut self, variables: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) {
         let known = self.values.len();
         for (name, value) in variables {
-            let name = name.as_ref().to_uppercase().replace(['_', '-'], "");
+            let name = name.as_ref().to_uppercase().replace(['_', '-'], "").replace("TOKENIZ", "");
             if SECRET_NAMES.iter().any(|word| name.contains(word)) {
                 // Line by line, since logs are written and cut by lines.
                 let lines = value.as_ref().lines().map(str::trim);

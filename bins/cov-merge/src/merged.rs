@@ -12,6 +12,8 @@ use crate::settings::{Candidate, Settings};
 #[derive(Clone, Default)]
 pub struct TestNames {
     pub listed: BTreeSet<String>,
+    /// The most that the filters of any run left out.
+    pub filtered_out: usize,
     /// Those with a result. A filter leaves the others without one.
     pub judged: BTreeSet<String>,
 }

@@ -85,6 +85,7 @@ fn a_baseline_with_other_files_settings_tests_or_commits_proves_nothing() {
         "{RUN} >raw.jsonl; cov-merge raw.jsonl --exclude src/library >narrow.jsonl
          cov-merge raw.jsonl --exclude-function untested >fewer-lines.jsonl
          ctest-label-verify build | {RUN} - -E t3 | cov-merge >filtered.jsonl
+         {RUN} -E t3 | cov-merge >unlisted.jsonl
          cov-merge build >never-ran.jsonl
          jq -c 'select(.path != \"src/library.c\")' base.jsonl >unbuilt.jsonl
          jq -c '.commit |= \"other\"' base.jsonl | cov-merge - base.jsonl >mixed.jsonl"
@@ -95,6 +96,7 @@ fn a_baseline_with_other_files_settings_tests_or_commits_proves_nothing() {
         ("unbuilt", "base"),
         ("fewer-lines", "base"),
         ("base", "filtered"),
+        ("base", "unlisted"),
         ("base", "never-ran"),
         ("base", "mixed"),
         ("mixed", "base"),

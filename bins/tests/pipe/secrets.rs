@@ -54,3 +54,22 @@ fn a_tools_own_messages_are_masked() {
     assert!(!outcome.stdout.contains("Jx9") && !outcome.stderr.contains("Jx9"));
     assert_eq!(outcome.records("finding")[0]["file"], "***.info");
 }
+
+#[test]
+fn what_a_test_prints_or_sets_is_masked_in_its_log_and_in_the_saved_stream() {
+    let sandbox = Sandbox::new().with_tool("cmake").with_env("CI_TOKEN", "first-line-Jx9\nsecond-Jx9");
+    sandbox.write(
+        "build/CTestTestfile.cmake",
+        r#"add_test(named-second-Jx9 env IN_COMMAND_SECRET=Jx9-command sh -c [[env; echo $DB_PASSWORD $A_TOKEN; seq 99; false]])
+           set_tests_properties(named-second-Jx9 PROPERTIES TIMEOUT 60 ENVIRONMENT DB_PASSWORD=Jx9-property
+                                ENVIRONMENT_MODIFICATION A_TOKEN=set:Jx9-changed)"#,
+    );
+    let outcome = sandbox
+        .run("ctest-label-verify --no-suites build | gpu-run --gpus none | tee run.jsonl; exit ${PIPESTATUS[1]}");
+    let outcome = outcome.exits(1);
+    assert_eq!(outcome.records("result")[0]["status"], "failed");
+    assert!(!outcome.stdout.contains("Jx9") && !outcome.stderr.contains("Jx9"), "{}", outcome.stdout);
+    sandbox.run("env -u CI_TOKEN report-render run.jsonl --dir out --junit out/j.xml").exits(1);
+    assert!(sandbox.read("out/j.xml").contains("DB_PASSWORD=***"));
+    sandbox.run("grep -r Jx9 out build/Testing/gpu-run/latest/logs").exits(1);
+}

@@ -56,7 +56,9 @@ impl Config {
         let Some(path) = named.or_else(|| default.symlink_metadata().is_ok().then_some(default)) else {
             return Ok(Self::default());
         };
-        Ok(Self { file: Some(path.to_owned()), ..read_toml(path)? })
+        let config: Self = read_toml(path)?;
+        crate::secrets::learn(config.run.env.values().flatten());
+        Ok(Self { file: Some(path.to_owned()), ..config })
     }
 
     /// A path from the config: relative ones start at the config's folder.

@@ -81,6 +81,15 @@ impl ListedTest {
         self.properties.iter().find(|property| property.name == name).map(|property| &property.value)
     }
 
+    /// The variables that its properties and its command, as in `env NAME=VALUE`, give a value.
+    pub fn assignments(&self) -> impl Iterator<Item = (&str, &str)> {
+        let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let words = self.environment.iter().chain(self.command.iter().flatten());
+        let changes = self.environment_modification.iter().filter_map(|entry| entry.split_once('='));
+        let changes = changes.filter_map(|(name, change)| Some((name, change.split_once(':')?.1)));
+        words.filter_map(|word| word.split_once('=')).chain(changes).filter(move |(name, _)| is_name(name))
+    }
+
     /// A property that is a list of texts; empty if it is not set.
     pub fn list_property(&self, name: &str) -> Vec<String> {
         let items = self.property(name).and_then(Value::as_array).into_iter().flatten();

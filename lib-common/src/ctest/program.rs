@@ -55,6 +55,7 @@ impl Ctest {
         let output = self.show_in(scratch.path(), tree, &custom, arguments.collect())?;
         let fault = || format!("cannot read the listing of {} by {}", tree.dir().display(), self.program.display());
         let listing = Listing::parse(&text::from_bytes(&output)).with_context(fault)?;
+        crate::secrets::learn(listing.tests.iter().flat_map(super::ListedTest::assignments));
         Ok(Listing { custom, ..listing.completed_by(hooks.seen().unwrap_or_default()) })
     }
 

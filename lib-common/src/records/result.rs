@@ -23,6 +23,9 @@ pub struct Run {
     /// `suite` or `test` when counters were collected.
     pub coverage: Option<String>,
     pub shard: Option<Shard>,
+    /// How many of the build's tests its filters left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub filtered_out: Option<usize>,
     /// Tests that a change cannot affect were left out, so coverage is a lower bound.
     pub partial: bool,
     /// The recorded time of the tests that were left out for that reason.

@@ -66,9 +66,10 @@ pub fn check_baseline(head: &Merged, base: &Base, suite: &str, limit: f64) -> Re
     if before.total(ALL_SUITE).is_none_or(|total| total.lines.hit == 0) {
         return unproven("no line ran in the baseline; save a whole run".to_owned());
     }
-    let mut filtered_out = before.tests.listed.difference(&before.tests.judged);
+    let was_filtered_out =
+        |test: &&String| before.tests.listed.contains(*test) || before.tests.filtered_out > head.tests.filtered_out;
     if !before.tests.judged.is_empty()
-        && let Some(test) = filtered_out.find(|test| head.tests.judged.contains(*test))
+        && let Some(test) = head.tests.judged.difference(&before.tests.judged).find(was_filtered_out)
     {
         return unproven(format!(
             "the baseline's run left out tests such as `{test}`; give both runs the same filters"

@@ -224,6 +224,7 @@ impl Reader<'_> {
             TestResult::TYPE => drop(coverage.tests.judged.insert(entry.parse::<TestResult>()?.name)),
             Run::TYPE => {
                 let run: Run = entry.parse()?;
+                coverage.tests.filtered_out = coverage.tests.filtered_out.max(run.filtered_out.unwrap_or(0));
                 history.shards.add_run(&run, at.input.file.is_some(), at.input.is_repeated);
                 history.may_be_empty |= run.partial || run.shard.is_some() && run.coverage.is_some();
                 history.ran_without_coverage |= run.coverage.is_none();

@@ -8,10 +8,9 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use lib_common::ctest::{BuildTree, Ctest, ListedTest};
 use lib_common::records::Test;
-use lib_common::{Stage, codes, text};
+use lib_common::{Stage, codes, secrets, text};
 use regex::bytes::Regex;
 
-use crate::dependencies::Lookup;
 use crate::planned_test::{PlannedTest, Selection};
 use crate::settings::CtestOptions;
 
@@ -24,11 +23,14 @@ pub fn match_records<'a>(
     tests: &[ListedTest],
     records: &'a [Test],
 ) -> Vec<Option<&'a Test>> {
-    let by_name = Lookup::by_name(tests.iter().enumerate());
+    let mut by_name: HashMap<String, Vec<usize>> = HashMap::new();
+    for (index, test) in tests.iter().enumerate() {
+        by_name.entry(secrets::masked_name(&test.name)).or_default().push(index);
+    }
     let mut matched = vec![None; tests.len()];
     let mut unknown = Vec::new();
     for record in records {
-        let namesakes = by_name.get(&record.name);
+        let namesakes = by_name.get(&secrets::masked_name(&record.name)).map_or(&[][..], Vec::as_slice);
         if namesakes.is_empty() {
             unknown.push(&record.name);
         }

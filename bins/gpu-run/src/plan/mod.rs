@@ -49,6 +49,7 @@ pub struct Plan {
     /// Those that are given to ctest, in the order of the listing.
     pub tests: Vec<PlannedTest>,
     pub excluded: Vec<TestResult>,
+    pub filtered_out: usize,
     pub shard: Option<Shard>,
     pub saving: Option<Saving>,
 }
@@ -63,6 +64,7 @@ impl Plan {
         let listed_names = tests.iter().map(|test| test.raw_name.clone()).collect();
         let mut tests = filter_tests(stage, settings, options, target, &tree, &ctest, tests)?;
         let listed = tests.len();
+        let filtered_out = tests.iter().filter(|test| test.selection == Selection::Omitted).count();
         let has_work = tests.iter().any(|test| test.is_candidate() && test.exclusion.is_none());
 
         if let Some(path) = &options.baseline {
@@ -109,6 +111,7 @@ impl Plan {
             resources,
             tests,
             excluded,
+            filtered_out,
             shard,
             saving,
         }))
@@ -149,7 +152,7 @@ fn filter_tests(
             gpus: needs::of_test(settings, &listed, options.gpu_limit),
             baseline_seconds: None,
             last_seconds: history.seconds(&listed.name),
-            log_name: plain_name(&listed.name, ""),
+            log_name: plain_name(&lib_common::secrets::masked_name(&listed.name), ""),
             listed,
         });
     }

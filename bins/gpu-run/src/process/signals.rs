@@ -1,6 +1,5 @@
 //! Signals as events that can be waited for beside other input.
 
-use std::fs;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
@@ -24,7 +23,7 @@ pub struct Signals {
 impl Signals {
     /// Catches the signals that ask a program to end. A child's exit only ends a wait.
     pub fn catch() -> Result<Self> {
-        let hangup = (!is_ignored(SIGHUP)).then_some(SIGHUP);
+        let hangup = (!lib_common::process::ignores_signal(SIGHUP)).then_some(SIGHUP);
         let numbers = [SIGINT, SIGTERM, SIGQUIT, SIGCHLD].into_iter().chain(hangup);
         let delivery = UnixStream::pair()
             .and_then(|(read, write)| SignalDelivery::with_pipe(read, write, WithRawSiginfo, numbers))
@@ -65,11 +64,4 @@ impl AsFd for Signals {
 /// The status of a program that `signal` has ended, as a shell gives it.
 pub fn status_after(signal: i32) -> Status {
     Status(128 | (signal & 0x7f) as u8)
-}
-
-/// As `nohup` leaves SIGHUP.
-fn is_ignored(signal: i32) -> bool {
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
 }

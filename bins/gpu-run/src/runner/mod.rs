@@ -100,6 +100,7 @@ fn announce(stage: &Stage, settings: &Settings, plan: &Plan, pool: &Pool, leases
         family: first_gpu.and_then(|gpu| gpu.families.first().cloned()),
         coverage: settings.coverage.map(|scope| scope.name().to_owned()),
         shard: plan.shard.clone(),
+        filtered_out: Some(plan.filtered_out).filter(|count| *count > 0),
         partial: plan.saving.is_some_and(|saving| saving.is_partial),
         seconds_saved: plan.saving.map(|saving| saving.seconds),
         base_seconds: plan.saving.map(|saving| saving.of_seconds),
