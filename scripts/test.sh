@@ -13,7 +13,7 @@ if [[ ${1:-} == --all ]]; then
 fi
 
 # Installed here rather than by the first test that asks, so that the installs can be seen.
-for tool in g++ make git jq cmake ninja cmake-3.16 cmake-newest; do
+for tool in g++ make git jq cmake ninja cmake-3.16 cmake-3.25 cmake-4.4 cmake-newest; do
     folder=$(scripts/tools.sh "$tool")
     [[ $tool == cmake-* ]] || PATH=$PATH:$folder
 done

@@ -12,7 +12,7 @@ fn a_sound_project_passes_and_each_test_gets_its_suite() {
     assert_eq!(column(&outcome, "suite"), ["tests", "samples", "tests"]);
     let expected = json!({
         "type": "test", "name": "both", "build_dir": sandbox.path("build"), "labels": ["integration-tests", "tests"],
-        "suite": "tests", "disabled": true, "number": 3, "file": sandbox.path("src/CMakeLists.txt"), "line": 10,
+        "suite": "tests", "disabled": true, "number": 3, "listed": 3, "file": sandbox.path("src/CMakeLists.txt"), "line": 10,
     });
     assert_eq!(outcome.records("test")[2], expected);
 }

@@ -10,6 +10,7 @@ use test_support::{Sandbox, text};
 use crate::support::node;
 use crate::verdicts::status_in;
 
+/// For each ctest, unless `DIFFERENTIAL_PROJECTS` asks for more.
 const PROJECTS: u64 = 4;
 const TESTS: usize = 36;
 
@@ -103,7 +104,8 @@ fn properties(random: &mut Rng, earlier: &[String], hangs: bool) -> String {
 }
 
 /// Writes `build/`. Each test's name begins with its number and a colon.
-fn write_project(sandbox: &Sandbox, random: &mut Rng, can_discover: bool) {
+fn write_project(sandbox: &Sandbox, random: &mut Rng, cmake: &str) {
+    let can_discover = ["cmake-4.4", "cmake-newest"].contains(&cmake);
     let files = ["CTestTestfile.cmake", "included.cmake", "sub/CTestTestfile.cmake", "sub/included.cmake"];
     let (mut texts, mut names) = (files.map(|_| String::new()), Vec::new());
     let probe = sandbox.path("build/probe").display().to_string();
@@ -120,7 +122,12 @@ fn write_project(sandbox: &Sandbox, random: &mut Rng, can_discover: bool) {
             writeln!(text, "discover_tests(COMMAND {command} {finding} DISCOVERY_PROPERTIES TIMEOUT 600 {adding})")
         } else {
             let programs = [&probe, &probe, &probe, "probe", "./probe", "../probe", "in-path", "NOT_AVAILABLE"];
-            let command = quoted(&[&name, pick(random, &programs), &id, action, odd]);
+            let mut program = pick(random, &programs);
+            // ctest 4.4 looks for a relative program in the root if the test's directory is relative too.
+            if cmake == "cmake-4.4" && program != "NOT_AVAILABLE" && properties.contains("[WORKING_DIRECTORY") {
+                program = &probe;
+            }
+            let command = quoted(&[&name, program, &id, action, odd]);
             writeln!(text, "add_test({command})\nset_tests_properties({} PROPERTIES {properties})", quoted(&[&name]))
         }
         .unwrap();
@@ -159,7 +166,7 @@ fn take_notes(sandbox: &Sandbox) -> BTreeMap<String, BTreeSet<String>> {
     notes
 }
 
-fn compare(cmake: &str, can_discover: bool, can_repeat: bool) {
+fn compare(cmake: &str) {
     let sandbox = node(2).with_tool(cmake).with_env("LD_LIBRARY_PATH", "/inherited");
     for path in ["build/probe", "build/data/in-path"] {
         sandbox.write_program(path, PROBE);
@@ -172,22 +179,26 @@ fn compare(cmake: &str, can_discover: bool, can_repeat: bool) {
     let mut statuses = BTreeSet::new();
     for seed in 0..projects {
         let mut random = Rng::with_seed(seed + 1000 * cmake.len() as u64);
-        write_project(&sandbox, &mut random, can_discover);
-        let repeat = if can_repeat { "--repeat until-fail:2" } else { "" };
+        write_project(&sandbox, &mut random, cmake);
+        let repeat = if cmake == "cmake-3.16" { "" } else { "--repeat until-fail:2" };
         let flags = ["", repeat, "-LE red", "-R '^[12]' -E '^.5'"][seed as usize % 4];
+        // In parallel, ctest 3.16 can forget the tests that wait for one which it does not start.
+        let jobs = if cmake == "cmake-3.16" { 1 } else { 3 };
+        let flags = format!("{flags} -j {jobs}");
         let own_flags = pick(&mut random, &["", "--slots-per-gpu 2", "--gpus none"]);
         let id_of = |name: &str| name.split(':').next().unwrap().to_owned();
 
-        let plain = sandbox.run(&format!("cd build && ctest -j 3 {flags}"));
+        let plain = sandbox.run(&format!("cd build && timeout 300 ctest {flags}"));
         let verdicts = plain.stdout.lines().filter(|line| line.contains(" Test ") && line.contains(" ..."));
         let verdict = |line: &str| (id_of(line.split_once(": ").unwrap().1), status_in(line).to_owned());
         let expected: BTreeMap<String, String> = verdicts.map(verdict).collect();
         let expected_notes = take_notes(&sandbox);
 
-        let ours = sandbox.run(&format!("cd build && gpu-run . {flags} {own_flags}")).exits(plain.status.min(1));
+        let ours = sandbox.run(&format!("cd build && timeout 300 gpu-run . {flags} {own_flags}"));
         let verdict = |result: &serde_json::Value| (id_of(&text(&result["name"])), text(&result["status"]));
         let context = format!("project {seed} with `{flags} {own_flags}`");
         assert_eq!(BTreeMap::from_iter(ours.records("result").iter().map(verdict)), expected, "{context}");
+        ours.exits(plain.status.min(1));
         let notes = take_notes(&sandbox);
         assert!(notes.keys().eq(expected_notes.keys()) && !notes.is_empty(), "other tests ran in {context}");
         for (id, note) in &notes {
@@ -201,21 +212,21 @@ fn compare(cmake: &str, can_discover: bool, can_repeat: bool) {
 
 #[test]
 fn random_projects_run_as_under_ctest_3_16() {
-    compare("cmake-3.16", false, false);
+    compare("cmake-3.16");
 }
 
 #[test]
 #[ignore = "needs Debian's cmake"]
 fn random_projects_run_as_under_debians_ctest() {
-    compare("cmake-debian", false, true);
+    compare("cmake-debian");
 }
 
 #[test]
 fn random_projects_run_as_under_ctest_4_4() {
-    compare("cmake-4.4", true, true);
+    compare("cmake-4.4");
 }
 
 #[test]
 fn random_projects_run_as_under_the_newest_ctest() {
-    compare("cmake-newest", true, true);
+    compare("cmake-newest");
 }

@@ -106,16 +106,17 @@ fn odd_names_keep_their_own_verdicts_and_dependencies() {
     let stream = sandbox.run("ctest-label-verify --no-suites build | gpu-run").exits(1).stdout;
     assert_eq!(statuses(&stream), "PROPERTIES=passed nè=passed né=passed nê=failed user=not-run");
     assert!(text(&results(&stream)["user"]["reason"]).ends_with(" nê"));
-    assert!(records(&stream, "finding").iter().all(|finding| finding["code"] == "no-timeout"));
+    assert!(records(&stream, "finding").iter().all(|finding| finding["code"] == "no-timeout"), "{stream}");
 }
 
 #[test]
 fn a_repeat_that_cannot_start_is_no_pass() {
     let sandbox = node(1).with_tool("cmake-newest");
-    for script in ["add_test(a ./once)", "add_test(a ./once)\nset_tests_properties(a PROPERTIES REQUIRED_FILES once)"] {
-        tree(&sandbox, script);
+    // ctest gives no verdict at all on a repeat whose required file has gone.
+    for (more, status) in [("", 1), ("set_tests_properties(a PROPERTIES REQUIRED_FILES once)", 3)] {
+        tree(&sandbox, format!("add_test(a ./once)\n{more}"));
         sandbox.write_program("build/once", "#!/bin/sh\nrm once\n");
-        assert_eq!(statuses(&sandbox.run("gpu-run build --repeat until-fail:3").exits(1).stdout), "a=not-run");
+        assert_eq!(statuses(&sandbox.run("gpu-run build --repeat until-fail:3").exits(status).stdout), "a=not-run");
     }
 }
 
@@ -270,7 +271,7 @@ fn a_retry_in_a_chain_does_not_start_the_rest_of_the_chain() {
         .collect();
     tree(&sandbox, script);
     // Every start of a test passes through here.
-    sandbox.write_program("counting", "#!/bin/bash\nexec ctest \"$@\" -O \"$(mktemp \"$TOP/XXXXXX.log\")\"\n");
+    sandbox.write_program("counting", "#!/bin/bash\nexec ctest \"$@\" > >(tee -a \"$TOP/ctest.log\")\n");
     let results = sandbox.run("ROCM_CI_CTEST=./counting gpu-run build --retries 1").exits(1).records("result");
     assert!(results.len() == 12 && results.iter().all(|result| result["attempts"] == 2));
     // ctest may start the next test before it is stopped, but that one's launcher gets no further.

@@ -108,7 +108,7 @@ endfunction()
 
 if(COMMAND discover_tests)
   # The built-in command goes round add_test. It still finds the tests here, but the name that it
-  # fills in for each is the code that adds the real test. ctest's -E drops those names.
+  # fills in for each is the code that adds the real test. Tests with such names are dropped.
   function(discover_tests)
     # These stand for " and $ in our code, until those in the tests' text have been escaped.
     set(quote "${rocm_ci_mark}q")

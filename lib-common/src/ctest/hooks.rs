@@ -29,7 +29,8 @@ pub struct Seen {
 
 impl Hooks {
     pub fn new(dir: &Path) -> Self {
-        Self { dir: dir.to_owned(), mark: format!("{:016x}", RandomState::new().hash_one(dir)) }
+        // A digit first would make a capture group of a backslash that comes before it.
+        Self { dir: dir.to_owned(), mark: format!("m{:016x}", RandomState::new().hash_one(dir)) }
     }
 
     /// Random text, which therefore is in no name, command or output of the project.
@@ -37,7 +38,12 @@ impl Hooks {
         &self.mark
     }
 
-    /// ctest needs these for `discover_tests`, and must get no other filter.
+    /// Whether this is one of the tests by which the hooks get their results from `discover_tests`.
+    pub(super) fn is_own(&self, name: &str) -> bool {
+        name.strip_prefix('#').is_some_and(|rest| rest.starts_with(&self.mark))
+    }
+
+    /// With these and no other filter, ctest forgets the hooks' own tests.
     pub fn arguments(&self) -> [String; 2] {
         ["-E".to_owned(), format!("^#{}", self.mark)]
     }

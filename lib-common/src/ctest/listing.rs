@@ -1,6 +1,6 @@
 //! The tests of a build tree, from `ctest --show-only=json-v1`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::mem;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Custom, Seen};
+use super::{Custom, Hooks};
 use crate::text;
 
 const FIRST_KEY: &str = "\"backtraceGraph\"";
@@ -103,22 +103,39 @@ impl Listing {
     }
 
     /// Adds what ctest's JSON leaves out, such as the bytes of a name that are not UTF-8.
-    pub(super) fn completed_by(mut self, seen: Seen) -> Self {
-        let mut true_names: HashMap<String, Vec<String>> = HashMap::new();
+    pub(super) fn completed_by(mut self, hooks: &Hooks) -> Self {
+        let seen = hooks.seen().unwrap_or_default();
+        self.tests.retain(|test| !hooks.is_own(&test.name));
+        for (test, number) in self.tests.iter_mut().zip(1..) {
+            test.number = number;
+        }
         if seen.names.len() == self.tests.len() {
             for (test, raw_name) in self.tests.iter_mut().zip(seen.names) {
-                if test.raw_name != raw_name {
-                    let damaged = mem::replace(&mut test.name, text::from_bytes(&raw_name).into_owned());
-                    true_names.entry(damaged).or_default().push(test.name.clone());
-                    test.raw_name = raw_name;
-                }
+                test.raw_name = raw_name;
             }
-        }
-        for test in &mut self.tests {
-            let repair = |name: String| true_names.get(&name).cloned().unwrap_or_else(|| vec![name]);
-            test.depends = mem::take(&mut test.depends).into_iter().flat_map(repair).collect();
+            separate_names(&mut self.tests);
         }
         Self { resource_file: seen.resource_file, repeats_fixtures: seen.repeats_fixtures, ..self }
+    }
+}
+
+/// Names that differ only in bytes that are not UTF-8 are all the same in ctest's JSON.
+fn separate_names(tests: &mut [ListedTest]) {
+    let mut true_names: HashMap<String, BTreeSet<String>> = HashMap::new();
+    for test in tests.iter().filter(|test| test.name.as_bytes() != test.raw_name) {
+        true_names.entry(test.name.clone()).or_default().insert(text::from_bytes(&test.raw_name).into_owned());
+    }
+    true_names.retain(|_, names| names.len() > 1);
+    for test in tests {
+        if true_names.contains_key(&test.name) {
+            test.name = text::from_bytes(&test.raw_name).into_owned();
+        }
+        // The listing does not say which of them is meant.
+        let candidates = |name: String| true_names.get(&name).cloned().unwrap_or_else(|| [name].into());
+        test.depends = mem::take(&mut test.depends).into_iter().flat_map(candidates).collect();
+        if true_names.values().any(|names| names.contains(&test.name)) {
+            test.depends.retain(|other| *other != test.name);
+        }
     }
 }
 

@@ -51,11 +51,10 @@ impl Ctest {
         let (scratch, custom) = (scratch_dir()?, self.custom(tree)?);
         let hooks = Hooks::new(scratch.path());
         hooks.write(tree, &custom, &Script::default(), &Script::default())?;
-        let arguments = ["--show-only=json-v1".into()].into_iter().chain(hooks.arguments().map(OsString::from));
-        let output = self.show_in(scratch.path(), tree, &custom, arguments.collect())?;
+        let output = self.show_in(scratch.path(), tree, &custom, vec!["--show-only=json-v1".into()])?;
         let fault = || format!("cannot read the listing of {} by {}", tree.dir().display(), self.program.display());
         let listing = Listing::parse(&text::from_bytes(&output)).with_context(fault)?;
-        Ok(Listing { custom, ..listing.completed_by(hooks.seen().unwrap_or_default()) })
+        Ok(Listing { custom, ..listing.completed_by(&hooks) })
     }
 
     /// What ctest prints for `arguments`, which must only list tests.
@@ -63,6 +62,8 @@ impl Ctest {
         let scratch = scratch_dir()?;
         let mut script = Script::default();
         script.call("subdirs", &[tree.dir().as_ref()]);
+        // Its path may be relative, and it selects no test.
+        script.call("unset", &["CTEST_RESOURCE_SPEC_FILE".as_ref()]);
         files::write(&scratch.path().join("CTestTestfile.cmake"), script)?;
         self.show_in(scratch.path(), tree, &self.custom(tree)?, arguments)
     }

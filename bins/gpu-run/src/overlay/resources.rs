@@ -115,9 +115,7 @@ pub fn allocation(given: &BTreeMap<String, String>, count: usize) -> Allocation 
         }
         groups += 1;
     }
-    if groups > 0 {
-        found.variables.insert(format!("{RESOURCE_PREFIX}COUNT"), groups.to_string());
-    }
+    found.variables.insert(format!("{RESOURCE_PREFIX}COUNT"), groups.to_string());
     found.gpus.sort_unstable();
     found.gpus.truncate(count);
     found

@@ -160,7 +160,9 @@ fn ask_ctest(source_dir: &Path, name: &str, files: Option<&PresetFiles>) -> Resu
         script.code("if(DEFINED ENV{${name}})\n  file(WRITE \"${file}\" \"$ENV{${name}}\")\nendif()\n");
     }
     let done = scratch.path().join("done");
-    script.call("file", &["TOUCH".as_ref(), done.as_ref()]);
+    // An older ctest ignores --preset without a word.
+    script.set("file", &done);
+    script.code("if(NOT CMAKE_VERSION VERSION_LESS 3.20)\n  file(TOUCH \"${file}\")\nendif()\n");
     lib_common::files::write(&scratch.path().join("CTestTestfile.cmake"), script)?;
 
     let mut arguments: Vec<OsString> = ["--preset", name, "-N", "--overwrite"].map(OsString::from).into();

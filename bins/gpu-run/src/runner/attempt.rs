@@ -71,7 +71,11 @@ impl Attempt {
         grant.set.insert(MARK.to_owned(), mark.clone());
         if !pool.gpus.is_empty() {
             grant.unset.extend(request.resources.keys().cloned());
-            grant.set.extend(allocation.variables);
+            // Without a resource file ctest tells a test nothing, and gpu-run knows only of GPUs.
+            let wants_gpus = listed.resource_groups.iter().flatten().any(|it| resources::is_gpu_kind(&it.kind));
+            if wants_gpus || plan.resources.is_some() {
+                grant.set.extend(allocation.variables);
+            }
         }
         match coverage {
             // The shard that reports it also counts it.

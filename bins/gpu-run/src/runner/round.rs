@@ -241,7 +241,7 @@ impl Round<'_, '_> {
             ensure!(!has_failed, "a command in the project's CTEST_CUSTOM_POST_TEST failed");
             return Ok(());
         }
-        if has_ended_early && status == 0 {
+        if has_ended_early && status == 0 && self.ctest.hooks.seen().is_none() {
             let count = counted(self.lifecycle.unfinished().count(), "test");
             let message = format!("ctest succeeded, but gpu-run did not launch {count}; check --ctest-arg");
             self.void(codes::UNLAUNCHED_TEST.finding(message));
