@@ -183,7 +183,9 @@ fn compare(cmake: &str) {
         let repeat = if cmake == "cmake-3.16" { "" } else { "--repeat until-fail:2" };
         let flags = ["", repeat, "-LE red", "-R '^[12]' -E '^.5'"][seed as usize % 4];
         // In parallel, ctest 3.16 can forget the tests that wait for one which it does not start.
-        let jobs = if cmake == "cmake-3.16" { 1 } else { 3 };
+        // With more jobs than cores, ctest 4.4 can hang on PROCESSOR_AFFINITY.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let jobs = if cmake == "cmake-3.16" { 1 } else { cores.min(3) };
         let flags = format!("{flags} -j {jobs}");
         let own_flags = pick(&mut random, &["", "--slots-per-gpu 2", "--gpus none"]);
         let id_of = |name: &str| name.split(':').next().unwrap().to_owned();

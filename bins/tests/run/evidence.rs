@@ -270,13 +270,23 @@ fn a_retry_in_a_chain_does_not_start_the_rest_of_the_chain() {
         .map(|it| format!("add_test(t{it} false)\nset_tests_properties(t{it} PROPERTIES DEPENDS t{})\n", it - 1))
         .collect();
     tree(&sandbox, script);
-    // Every start of a test passes through here.
-    sandbox.write_program("counting", "#!/bin/bash\nexec ctest \"$@\" > >(tee -a \"$TOP/ctest.log\")\n");
-    let results = sandbox.run("ROCM_CI_CTEST=./counting gpu-run build --retries 1").exits(1).records("result");
+    sandbox.write(
+        "count.c",
+        r#"#include <stdio.h>
+        #include <string.h>
+        __attribute__((constructor)) void count(int argc, char** argv) {
+            if (argc < 2 || strcmp(argv[1], "--internal-launch")) return;
+            FILE* file = fopen("launches", "a");
+            fputs("x", file);
+            fclose(file);
+        }"#,
+    );
+    sandbox.ok("gcc -shared -fPIC count.c -o count.so");
+    let results = sandbox.run("LD_PRELOAD=$TOP/count.so gpu-run build --retries 1").exits(1).records("result");
     assert!(results.len() == 12 && results.iter().all(|result| result["attempts"] == 2));
     // ctest may start the next test before it is stopped, but that one's launcher gets no further.
-    let starts: usize = sandbox.ok("cat *.log | grep -c ' Start '").stdout.trim().parse().unwrap();
-    assert!((24..=48).contains(&starts), "{starts}");
+    let starts = sandbox.read("build/launches").len();
+    assert!((24..=36).contains(&starts), "{starts}");
 }
 
 #[test]
@@ -297,4 +307,11 @@ fn a_lease_that_cannot_be_written_is_named() {
     let sandbox = node(1);
     let lock_dir = sandbox.path(".locks").display().to_string();
     sandbox.run("trap '' XFSZ; ulimit -f 0; gpu-run -- true").exits(3).says(&format!("cannot write {lock_dir}/"));
+}
+
+#[test]
+fn tests_that_want_their_own_core_end_although_there_are_more_gpus() {
+    let sandbox = node(4).with_tool("cmake-4.4");
+    project(&sandbox, &["a", "b", "c", "d"].map(|name| (name, "true", "PROCESSOR_AFFINITY ON")));
+    sandbox.ok("core=$(taskset -pc $$ | grep -o '[0-9]*$'); timeout 300 taskset -c $core gpu-run build");
 }

@@ -113,7 +113,7 @@ fn the_projects_groups_count_from_zero_and_its_other_resources_are_kept() {
     sandbox.write("spec.json", r#"{"version": {"major": 1, "minor": 0}, "local": [{"doors": [{"id": "front"},],}]}"#);
     let stream = sandbox.ok("ROCR_VISIBLE_DEVICES=3,2,1,0 gpu-run build --resource-spec-file spec.json").stdout;
     let expected = "0=doors,gpus 0_DOORS=id:front,slots:1 0_GPUS=id:0,slots:1 1=gpus 1_GPUS=id:1,slots:1 COUNT=2";
-    assert_eq!([log(&stream, "own"), log(&stream, "plain")], [expected, ""]);
+    assert_eq!([log(&stream, "own"), log(&stream, "plain")], [expected, "COUNT=0"]);
     sandbox
         .run("sed -i s/front/Front/ spec.json; gpu-run build --resource-spec-file spec.json")
         .exits(3)

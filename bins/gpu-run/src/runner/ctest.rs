@@ -99,12 +99,14 @@ fn parallel_level(context: &Context, gpus: &RunGpus, tests: &[&PlannedTest]) -> 
     let enabled = || tests.iter().filter(|test| !test.listed.disabled);
     let processors = enabled().map(|test| test.listed.property("PROCESSORS").and_then(Value::as_u64).unwrap_or(1));
     let widest = processors.max().unwrap_or(1) as usize;
-    match context.settings.jobs {
+    let level = match context.settings.jobs {
         Some(jobs) => jobs,
         None if context.pool.gpus.is_empty() => 1,
         None if enabled().any(|test| test.gpus == GpuCount::Exactly(0)) => cores.max(slots + 1),
         None => cores.min(slots.saturating_mul(widest)).max(slots).max(1),
-    }
+    };
+    // ctest 4.4 hangs if it has no core left for a test that wants its own.
+    if enabled().any(|test| test.listed.property("PROCESSOR_AFFINITY").is_some()) { level.min(cores) } else { level }
 }
 
 fn costs(tests: &[&PlannedTest], parallel: usize) -> Vec<Option<f64>> {

@@ -57,11 +57,11 @@ impl Round<'_, '_> {
     pub fn serve(&mut self, signals: &mut Signals) -> Result<()> {
         let (mut transcript, mut remarks) = (Transcript::new(self.ctest.hooks.mark()), Remarks::default());
         let mut buffer = vec![0; READ_BYTES];
-        let mut signals_handled = 0;
+        let (mut signals_handled, mut unanswered) = (0, Vec::new());
         loop {
             // What ctest printed before it started a launcher or ended has to be read first.
             let (status, signals_received) = (self.ctest.process.status(), signals.requests());
-            let sockets: Vec<UnixStream> = self.ctest.listener.incoming().map_while(Result::ok).collect();
+            let mut sockets: Vec<UnixStream> = self.ctest.listener.incoming().map_while(Result::ok).collect();
             let length = match self.ctest.output.read(&mut buffer) {
                 Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => 0,
                 other => other.context("cannot read ctest's output")?,
@@ -80,6 +80,10 @@ impl Round<'_, '_> {
             }
             if self.needs_new_round(!sockets.is_empty())? {
                 self.send(Event::Drain)?;
+            }
+            if self.lifecycle.is_round_spent() {
+                // If they were refused, ctest would start the next tests before it is killed.
+                unanswered.append(&mut sockets);
             }
             for launcher in sockets.into_iter().filter_map(Launcher::accept) {
                 match self.ctest.test_of(launcher.request.number) {
