@@ -72,7 +72,11 @@ impl Attempt {
         grant.set.insert(MARK.to_owned(), mark.clone());
         if !pool.gpus.is_empty() {
             grant.unset.extend(request.resources.keys().cloned());
-            grant.set.extend(allocation.variables);
+            // Without a resource file ctest tells a test nothing, and gpu-run knows only of GPUs.
+            let wants_gpus = listed.resource_groups.iter().flatten().any(|it| resources::is_gpu_kind(&it.kind));
+            if wants_gpus || plan.resources.is_some() {
+                grant.set.extend(allocation.variables);
+            }
         }
         let expected = coverage.map(|dirs| dirs.assign(test, &mark, &log.path, &mut grant)).transpose()?.flatten();
         for position in &allocation.gpus {
