@@ -41,6 +41,16 @@ impl TestMaps {
         self.indexes.values().flatten().map(String::as_str).collect()
     }
 
+    /// Each index's `id` and its tests.
+    pub fn indexes(&self) -> impl Iterator<Item = (&str, &[String])> {
+        self.indexes.iter().map(|(id, tests)| (id.as_str(), tests.as_slice()))
+    }
+
+    /// A file's records as they were read, for callers that cannot afford to list each group's tests by name.
+    pub fn maps_of(&self, path: &str) -> &[TestMap] {
+        self.by_path.get(path).map_or(&[], Vec::as_slice)
+    }
+
     /// Sets of lines, each with the tests that ran them. With several runs a line can be in several sets.
     pub fn groups<'a>(&'a self, path: &str) -> impl Iterator<Item = (&'a Ranges, Vec<&'a str>)> + use<'a> {
         self.by_path.get(path).into_iter().flatten().flat_map(move |map| {

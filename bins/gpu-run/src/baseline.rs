@@ -1,6 +1,6 @@
 //! What the saved stream of `--base` knows about each test and each line.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -31,8 +31,9 @@ pub struct Baseline {
 pub struct MeasuredFile {
     pub lines: Ranges,
     pub gpu_lines: Ranges,
-    /// The names of each function's instantiations, by its first and, if known, its last line.
-    pub functions: BTreeMap<(u32, Option<u32>), HashSet<String>>,
+    /// Each function's first and, if known, last line.
+    pub functions: BTreeSet<(u32, Option<u32>)>,
+    pub has_main: bool,
 }
 
 impl Baseline {
@@ -88,7 +89,8 @@ impl Baseline {
             file.lines = file.lines.union(&coverage.lines.iter().map(|(line, _)| *line).collect());
             file.gpu_lines = file.gpu_lines.union(&coverage.unmeasured);
             for function in coverage.functions {
-                file.functions.entry((function.line, function.end_line)).or_default().insert(function.name);
+                file.functions.insert((function.line, function.end_line));
+                file.has_main |= function.name == "main";
             }
         }
         Ok(())
@@ -102,9 +104,9 @@ impl Baseline {
         self.files.get(path).filter(|file| !file.lines.is_empty())
     }
 
-    pub fn tests_with_data(&self) -> HashSet<&str> {
-        let every_line = Ranges::from_spans([(0, u32::MAX)]);
-        self.maps.paths().flat_map(|path| self.maps.tests_for(path, &every_line)).collect()
+    /// The files that have figures, and those that the figures exclude but tests ran.
+    pub fn paths(&self) -> BTreeSet<&str> {
+        self.files.keys().map(String::as_str).chain(self.maps.paths()).collect()
     }
 
     /// Where the directory that the baseline's paths start from is on this node.

@@ -1,12 +1,19 @@
 //! `--affected-by`: which tests a change can affect. A test runs unless the baseline proves that it need not.
 
+mod build_files;
+mod build_uses;
 mod change;
 mod file;
-mod instrumentation;
+mod gaps;
+mod map;
+mod objects;
 mod optimization;
 mod patterns;
+mod python;
+mod scripts;
 mod sides;
 mod source;
+mod symbols;
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -21,7 +28,10 @@ use lib_common::records::{Finding, percent_saved};
 use lib_common::text::counted;
 
 use self::file::Analyzer;
+use self::gaps::Gaps;
+use self::map::Map;
 use self::patterns::Globs;
+use self::scripts::words;
 use crate::baseline::Baseline;
 use crate::dependencies::{Graph, Lookup};
 use crate::planned_test::{PlannedTest, Selection};
@@ -72,30 +82,25 @@ pub fn reasons(
         }
     };
 
-    let analyzer = Analyzer::new(baseline, &root, tree, settings);
-    let mut reached: HashMap<&str, String> = HashMap::new();
-    for file in &diff.files {
-        match analyzer.affected_tests(file) {
-            Ok(hits) => {
-                for (name, why) in hits {
-                    reached.entry(name).or_insert(why);
-                }
-            }
-            Err(why) => {
-                stage.note(format!("every test runs: {} {why}", file.path()));
-                return Ok(everything(&format!("{} {why}", file.path())));
-            }
+    let map = Map::new(&baseline.maps);
+    let analyzer = Analyzer::new(baseline, &map, &root, tree, settings);
+    let impact = match analyzer.impact_of(&diff) {
+        Ok(impact) => impact,
+        Err(why) => {
+            stage.note(format!("every test runs: {why}"));
+            return Ok(everything(&why));
         }
-    }
+    };
 
+    let mut gaps = Gaps::new(&analyzer, &impact, tests);
     let changed = ChangedFiles::new(&diff, &root);
-    let with_data = baseline.tests_with_data();
     let by_name = Lookup::by_name(tests.iter().copied().enumerate());
-    let own_reason = |test: &ListedTest| {
+    let own_reason = |number: usize| {
+        let test = tests[number];
         let distrust = match baseline.distrust.get(&test.name) {
             None => Some("it is new since the base"),
             Some(Some(distrust)) => Some(*distrust),
-            Some(None) if !with_data.contains(&*test.name) => Some("it left no coverage data in the base"),
+            Some(None) if !map.has_data(&test.name) => Some("it left no coverage data in the base"),
             Some(None) if by_name.get(&test.name).len() > 1 => {
                 Some("the base cannot tell it from a test of the same name")
             }
@@ -103,11 +108,12 @@ pub fn reasons(
             Some(None) => None,
         };
         let is_forced = always_run.iter().any(|pattern| pattern.is_match(&test.name));
-        (reached.get(&*test.name).cloned())
+        (impact.reached.reason(&test.name).map(str::to_owned))
             .or_else(|| changed.named_by(test).map(|path| format!("it is given {path}, which changed")))
             .or_else(|| distrust.or(is_forced.then_some("it is in affected.always-run")).map(str::to_owned))
+            .or_else(|| gaps.reason(test))
     };
-    let mut reasons: Vec<Option<String>> = tests.iter().copied().map(own_reason).collect();
+    let mut reasons: Vec<Option<String>> = (0..tests.len()).map(own_reason).collect();
 
     let may_differ = |test: &ListedTest| !only_handles_files(test) || changed.named_by(test).is_some();
     let dependents = graph.dependents();
@@ -133,8 +139,8 @@ impl<'a> ChangedFiles<'a> {
     fn named_by(&self, test: &ListedTest) -> Option<&'a str> {
         let required = test.list_property("REQUIRED_FILES");
         let texts = test.command.iter().flatten().chain(&test.environment).chain(&required);
-        let mut words = texts.flat_map(|text| text.split([' ', '=', ':', ';', ',', '"', '\'']).chain([text.as_str()]));
-        words.find_map(|word| {
+        let mut paths = texts.flat_map(|text| words(text).chain([text.as_str()]));
+        paths.find_map(|word| {
             let namesakes = self.0.get(Path::new(word).file_name()?)?;
             // A name that leads nowhere from here may be meant for another directory.
             let meant = test.working_directory.join(word).canonicalize().ok();

@@ -1,11 +1,11 @@
 //! Whether a build's compiler may inline a call and fold it away before it counts lines.
 
-use std::fs;
 use std::path::Path;
 
 use lib_common::ctest::BuildTree;
-use lib_common::text;
 use walkdir::WalkDir;
+
+use super::build_files::read;
 
 const COVERAGE_FLAGS: [&str; 3] = ["--coverage", "-fprofile-arcs", "-fcoverage-mapping"];
 
@@ -28,11 +28,6 @@ fn counts_lines(flags: &str) -> bool {
 /// The last `-O` wins, also one behind `-Xcompiler=`.
 fn level(flags: &str) -> Option<&str> {
     flags.rsplit([' ', '=', ',', ';', '"']).find(|flag| flag.starts_with("-O")).filter(|flag| *flag != "-O0")
-}
-
-fn read(path: &Path) -> Option<String> {
-    // A large project's build.ninja can exceed the size limit for text files.
-    fs::read(path).ok().map(|bytes| text::from_bytes(&bytes).into_owned())
 }
 
 /// One entry for each object.

@@ -15,7 +15,7 @@ pub struct Outline<'a> {
 }
 
 pub struct Function<'a> {
-    head: Vec<Token<'a>>,
+    pub head: Vec<Token<'a>>,
     /// From `{` to `}`.
     pub body: &'a [Token<'a>],
 }
@@ -98,6 +98,14 @@ impl Function<'_> {
         let mut macros = outside_parentheses(&self.head).filter(|token| token.is_macro());
         self.head.iter().any(|token| ["constexpr", "consteval"].contains(&token.text))
             || macros.any(|token| token.text.contains("CONSTEXPR") || token.text.contains("CONSTEVAL"))
+    }
+
+    /// Even at `-O0` such a function can vanish into its caller, with no line of its own.
+    pub fn is_always_inlined(&self) -> bool {
+        self.head.iter().any(|token| {
+            let word = token.text.to_lowercase().replace('_', "");
+            word.contains("alwaysinline") || word.contains("forceinline")
+        })
     }
 }
 

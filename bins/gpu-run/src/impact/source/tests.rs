@@ -31,87 +31,64 @@ auto lambda = [](int x) { return x + 13; };
 }
 "#;
 
-const PICK: Reach = Reach::Function { first: 5, last: 13 };
+const PICK: (u32, u32) = (5, 13);
 
 fn measured() -> MeasuredFile {
     let functions = [(5, 13), (14, 14), (15, 15), (17, 19), (23, 25), (26, 26)];
     MeasuredFile {
         lines: Ranges::from_spans([(5, 12), (14, 15), (17, 19), (23, 26)]),
-        gpu_lines: Ranges::default(),
-        functions: functions.into_iter().map(|(first, last)| ((first, Some(last)), ["f".to_owned()].into())).collect(),
+        functions: functions.into_iter().map(|(first, last)| (first, Some(last))).collect(),
+        ..MeasuredFile::default()
     }
+}
+
+/// `header` stands for the project's other files.
+fn compared(header: &str, old: &str, new: &str, measured: &MeasuredFile) -> Result<Changes, String> {
+    let mut macros = Macros::default();
+    macros.add(header);
+    compare(old, new, measured, &LineNumbers::new(&macros))
 }
 
 #[track_caller]
-fn after(old: &str, new: &str) -> Result<Vec<Reach>, String> {
+fn after(old: &str, new: &str) -> Result<Vec<(u32, u32)>, String> {
     assert_eq!(FILE.matches(old).count(), 1, "{old}");
-    compare(FILE, &FILE.replace(old, new), &measured())
+    compared("", FILE, &FILE.replace(old, new), &measured()).map(|changes| changes.functions)
 }
 
 #[test]
-fn plain_statements_and_conditions_reach_their_own_line() {
-    for (old, new, line) in [
-        ("y = 1;", "y = f(x, 4);", 8),
-        ("y = 1;", "", 8),
-        ("y = 1;", "y = 1;\nreturn 5;", 8),
-        ("y = 1;", "log(y);\ny = 1;", 7),
-        ("y = 2;", "y -= 2;", 11),
-        ("x > LIMIT", "x >= LIMIT", 7),
-        ("\"{\"", "\"} // x\"", 9),
-        ("a += 5", "a += 6", 18),
-    ] {
-        assert_eq!(after(old, new), Ok(vec![Reach::Line(line)]), "{new}");
-    }
-}
-
-#[test]
-fn what_changes_the_meaning_of_other_lines_reaches_the_function() {
+fn any_change_in_a_body_changes_the_whole_function() {
     for (old, new) in [
-        ("int y = 0", "long y = 0"),
-        ("y = 1;", "int y = 1;"),
-        ("y = 1;", "int (*y)(int) = 0;"),
-        ("y = 1;", "DECLARE(y);"),
-        ("y = 1;", "assert(y);"),
-        ("y = 1;", "again: y = 1;"),
+        ("y = 1;", "y = f(x, 4);"),
+        ("y = 1;", ""),
         ("y = 1;", "} {"),
-        ("y = 1;", "if (x)"),
-        ("y = 2;", ""),
-        ("y = 2;", "y = 2;\ny = 3;"),
-        ("y = 2;", "y = 3;\ny = 2;"),
-        ("} else if (x < 0)", "} if (x < 0)"),
-        ("x > LIMIT", "int y = x"),
-        ("y = 1;", "/* y = 1;\n*/ static int z;"),
+        ("int y = 0", "long y = 0"),
+        ("x > LIMIT", "x >= LIMIT"),
+        ("\"{\"", "\"} // x\""),
     ] {
         assert_eq!(after(old, new), Ok(vec![PICK]), "{old} -> {new}");
     }
+    assert_eq!(after("a += 5", "a += 6"), Ok(vec![(17, 19)]));
 }
 
 #[test]
-fn a_change_to_a_template_with_several_instantiations_reaches_the_function() {
-    let mut measured = measured();
-    measured.functions.get_mut(&(5, Some(13))).unwrap().insert("g".to_owned());
-    assert_eq!(compare(FILE, &FILE.replace("y = 1", "y = 3"), &measured), Ok(vec![PICK]));
-}
-
-#[test]
-fn a_line_whose_count_may_miss_a_test_reaches_the_function() {
-    for (was, old, new) in [
-        ("while (true) {", "true", "false"),
-        ("if (x) {", "x < 0", "x < 1"),
-        ("if (x) { y = x ? 1 :", "y = 1;", "y = 1u;"),
-        ("if (x) { y = (int)", "y = 1;", "y = 1u;"),
-    ] {
-        let file = FILE.replace("if (x > LIMIT) {", was);
-        assert_eq!(compare(&file, &file.replace(old, new), &measured()), Ok(vec![PICK]), "{was}");
+fn a_function_may_end_on_its_last_line_with_code_but_no_earlier() {
+    for (end, is_accepted) in [(12, true), (11, false), (14, false)] {
+        let measured = MeasuredFile { functions: [(5, Some(end))].into(), ..measured() };
+        assert_eq!(compared("", FILE, &FILE.replace("y = 1", "y = 3"), &measured).is_ok(), is_accepted, "{end}");
     }
-    let mut with_lambda = measured();
-    with_lambda.functions.insert((7, Some(9)), ["lambda".to_owned()].into());
-    assert_eq!(compare(FILE, &FILE.replace("y = 1", "y = 3"), &with_lambda), Ok(vec![PICK]));
+}
+
+#[test]
+fn a_function_that_is_always_inlined_is_not_vouched_for() {
+    for mark in ["__attribute__((always_inline))", "MY_FORCE_INLINE"] {
+        let old = FILE.replace("int pick", &format!("{mark} int pick"));
+        assert!(compared("", &old, &old.replace("y = 1", "y = 3"), &measured()).is_err());
+    }
 }
 
 #[test]
 fn a_registered_test_reaches_only_its_body() {
-    assert_eq!(after("1'000", "1"), Ok(vec![Reach::Function { first: 24, last: 25 }]));
+    assert_eq!(after("1'000", "1"), Ok(vec![(24, 25)]));
 }
 
 #[test]
@@ -139,15 +116,31 @@ fn what_acts_without_being_run_is_not_vouched_for() {
 #[test]
 fn a_base_of_other_text_is_noticed() {
     let old = format!("\n{FILE}");
-    assert!(compare(&old, &old.replace("y = 1", "y = 5"), &measured()).unwrap_err().contains("stale"));
+    assert!(compared("", &old, &old.replace("y = 1", "y = 5"), &measured()).unwrap_err().contains("stale"));
 }
 
 #[test]
-fn comments_and_layout_reach_nothing_unless_line_numbers_are_used() {
+fn comments_and_layout_change_nothing_unless_a_macro_may_quote_them() {
     assert_eq!(after("a } in a comment", "other\n/* { */\n"), Ok(vec![]));
     assert_eq!(after("int table[] =", "int\ntable [ ]="), Ok(vec![]));
-    let old = FILE.replace("y = 2", "y = __LINE__");
-    assert_eq!(compare(&old, &format!("\n{old}"), &measured()), Ok(vec![Reach::LineNumbers]));
+    assert_eq!(after("y = 1;", "y=1 ;"), Ok(vec![]));
+    assert_eq!(after("x > LIMIT", "x\n  >  /* the */ LIMIT"), Ok(vec![]));
+    assert_eq!(after("x > LIMIT", "x>LIMIT"), Ok(vec![PICK]));
+    assert!(after("Pick, Works", "Pick,Works").is_err());
+}
+
+#[test]
+fn moved_lines_count_where_line_numbers_are_used() {
+    let moves = |header: &str, old: &str, new: &str| {
+        let old = FILE.replace(old, new);
+        compared(header, &old, &format!("\n{old}"), &measured()).map(|changes| changes.moves_line_numbers)
+    };
+    let header = "#define HERE __LINE__\n#define log(x) print(HERE, x)";
+    assert_eq!(moves(header, "y = 2", "y = 3"), Ok(false));
+    assert_eq!(moves("", "y = 2", "y = __LINE__"), Ok(true));
+    assert_eq!(moves(header, "y = 2", "log(y)"), Ok(true));
+    assert_eq!(moves("int at(int line = __builtin_LINE());", "y = 2", "y = at()"), Ok(true));
+    assert!(moves(header, "{1, 2}", "{1, HERE}").is_err());
 }
 
 #[test]
@@ -166,7 +159,7 @@ fn no_text_makes_it_panic() {
         for _ in 0..random.usize(1..4) {
             text.insert_str(text.floor_char_boundary(random.usize(..text.len())), parts[random.usize(..parts.len())]);
         }
-        let _ = (compare(FILE, &text, &measured()), compare(&text, FILE, &measured()));
-        assert!(compare(&text, &text, &measured()).unwrap_or_default().is_empty());
+        let _ = (compared(&text, FILE, &text, &measured()), compared("", &text, FILE, &measured()), sample(&text));
+        assert_eq!(compared("", &text, &text, &measured()).unwrap_or_default(), Changes::default());
     }
 }
