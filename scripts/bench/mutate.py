@@ -27,6 +27,7 @@ OPERATORS = [
     (r" >=? ", " < "),
     (r" && ", " || "),
     (r" \|\| ", " && "),
+    (r"\(!?\w+ (&&|\|\|) ", "("),
     (r" \+(=?) ", r" -\1 "),
     (r" -(=?) ", r" +\1 "),
     (r" [*/](=?) ", r" +\1 "),
@@ -42,7 +43,7 @@ NO_CODE = re.compile(r"\s*(//|/\*|\* |\*/|#\s*include)")
 LIMITS = ["prlimit", "--cpu=10", f"--as={4 << 30}", f"--fsize={1 << 30}", "--core=0"]
 # In seconds. A miss is confirmed with the longer one, in case the machine was only busy.
 SHORT_TIMEOUT, LONG_TIMEOUT = "1", "120"
-CTEST_VERDICT = re.compile(r"^\s*\d+/\d+ Test +#\d+: (\S+) \.* *(?:\*\*\*)?(\w+)", re.MULTILINE)
+CTEST_VERDICT = re.compile(r"^\s*\d+/\d+ Test +#\d+: (.+?) \.+ *(?:\*\*\*)?(\w+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,12 @@ def records(stream: str, kind: str) -> list[dict[str, Any]]:
 class Project:
     """A scratch copy in a git repository of its own, built, with a base stream."""
 
-    def __init__(self, folder: Path, source: Path, cmake_options: list[str]) -> None:
+    def __init__(self, folder: Path, source: Path, cmake_lists: Path | None, cmake_options: list[str]) -> None:
         self.folder = folder
         self.source = folder / "source"
         shutil.copytree(source, self.source)
+        if cmake_lists:
+            shutil.copyfile(cmake_lists, self.source / "CMakeLists.txt")
         git = ["git", "-C", "source", "-c", "user.name=mutate", "-c", "user.email=", "-c", "commit.gpgsign=false"]
         for command in (["init"], ["add", "."], ["commit", "--message=Base"]):
             self.run([*git, *command])
@@ -90,7 +93,7 @@ class Project:
     def run(self, command: list[str], statuses: tuple[int, ...] = (0,)) -> subprocess.CompletedProcess[str]:
         # Counters of an earlier build would make the programs complain on stderr.
         with tempfile.TemporaryDirectory(dir=self.folder) as counters:
-            environment = os.environ | {"GCOV_PREFIX": counters}
+            environment = os.environ | {"GCOV_PREFIX": counters, "LLVM_PROFILE_FILE": f"{counters}/%m.profraw"}
             done = subprocess.run(
                 command, cwd=self.folder, env=environment, capture_output=True, text=True, errors="replace", check=False
             )
@@ -169,6 +172,7 @@ def main() -> int:
     parser.add_argument("name")
     parser.add_argument("source", type=Path)
     parser.add_argument("--files", nargs="+", required=True, help="globs of the files to change")
+    parser.add_argument("--cmake-lists", type=Path, help="a file to use in place of the project's CMakeLists.txt")
     parser.add_argument("--changes", type=int, default=100, help="how many changes that compile to try")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=1, help="how many copies of the project to work on at once")
@@ -181,7 +185,8 @@ def main() -> int:
     random.Random(arguments.seed).shuffle(changes)
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.jobs) as pool:
         folders = [Path(scratch, str(number)) for number in range(arguments.jobs)]
-        projects = list(pool.map(lambda folder: Project(folder, source, sys.argv[own + 1 :]), folders))
+        options = sys.argv[own + 1 :]
+        projects = list(pool.map(lambda folder: Project(folder, source, arguments.cmake_lists, options), folders))
         trials = try_changes(projects, changes, arguments.changes)
 
     tests = len(projects[0].seconds)

@@ -1,4 +1,4 @@
-//! Which tests a change brings to run, and why.
+//! Which tests a change selects, and why.
 
 use std::collections::BTreeMap;
 
@@ -15,14 +15,14 @@ fn a_change_runs_the_tests_that_reach_it_and_says_what_it_saved() {
     let sandbox = measured("", "");
     edit(&sandbox, "calc.c", "result = -1", "result = -2");
     sandbox.ok("cmake --build build");
-    let outcome = affected(&sandbox).exits(1).says("running 1 of 8 tests for this change, which saves");
+    let outcome = affected(&sandbox).exits(1).says("running 2 of 8 tests for this change, which saves");
     let statuses = by_test(&outcome.stdout, "status");
-    assert_eq!((statuses.len(), &*statuses["negative"], &*statuses["positive"]), (8, "failed", "excluded"));
-    assert_eq!(by_test(&outcome.stdout, "reason")["positive"], "the change cannot affect it");
-    assert_eq!(why_chosen(&outcome.stdout)["negative"], "it ran calc.c:9, which changed");
+    assert_eq!((statuses.len(), &*statuses["negative"], &*statuses["add"]), (8, "failed", "excluded"));
+    assert_eq!(by_test(&outcome.stdout, "reason")["add"], "the change cannot affect it");
+    assert_eq!(why_chosen(&outcome.stdout)["negative"], "it ran the function at calc.c:6-14, which changed");
 
     let base = test_support::records(&sandbox.read("base.jsonl"), "result");
-    let others = base.iter().filter(|result| result["name"] != "negative");
+    let others = base.iter().filter(|result| result["name"] != "negative" && result["name"] != "positive");
     let seconds: f64 = others.map(|result| result["seconds"].as_f64().unwrap()).sum();
     let run = &outcome.records("run")[0];
     assert_eq!(run["partial"], true);
@@ -30,17 +30,15 @@ fn a_change_runs_the_tests_that_reach_it_and_says_what_it_saved() {
     let all_seconds: f64 = base.iter().map(|result| result["seconds"].as_f64().unwrap()).sum();
     assert!((run["base_seconds"].as_f64().unwrap() - all_seconds).abs() < 1e-6, "{run}");
     let chosen = outcome.records("result").into_iter().find(|result| result["name"] == "negative").unwrap();
-    assert_eq!(chosen["chosen_because"], "it ran calc.c:9, which changed");
+    assert_eq!(chosen["chosen_because"], "it ran the function at calc.c:6-14, which changed");
 }
 
 #[test]
-fn the_choice_is_by_line_where_that_is_safe_and_else_by_function() {
+fn the_choice_is_by_function() {
     let sandbox = measured("", "");
     for (file, old, new, expected, reason) in [
-        ("calc.c", "result = 1", "result = 2", &["positive"][..], "it ran calc.c:11, which changed"),
-        ("calc.c", "result = 1", "int result = 1", &["negative", "positive"], "it ran the function at calc.c:6-14"),
-        ("calc.h", "x * x", "x + x", &["square"], "it ran calc.h:5"),
-        ("calc.c", "return 41", "return 42", &[], ""),
+        ("calc.c", "result = 1", "result = 2", &["negative", "positive"][..], "it ran the function at calc.c:6-14"),
+        ("calc.h", "x * x", "x + x", &["square"], "it ran the function at calc.h:4-6"),
         ("calc.c", "int scale", "// A comment.\nint scale", &[], ""),
     ] {
         let stream = after_edit(&sandbox, file, old, new).exits(0).stdout;
@@ -70,6 +68,7 @@ fn what_the_base_cannot_vouch_for_runs_everything() {
     for (file, old, new, why) in [
         ("calc.h", "OFFSET 0", "OFFSET 1", "calc.h changed outside a function body near line 1"),
         ("calc.c", "scale = 1", "scale = 2", "calc.c changed outside a function body near line 2"),
+        ("calc.c", "return 41", "return 42", "which no test is recorded to have run"),
         ("CMakeLists.txt", "t(add)", "t(add COST 1)", "CMakeLists.txt is part of the build system"),
         ("docs/guide.md", "Guide", "Manual", "add it to affected.harmless"),
         ("other.c", "return 0", "return 1", "other.c has no measured line"),
@@ -97,7 +96,7 @@ set_tests_properties(folder PROPERTIES FIXTURES_SETUP folder)
 t(user FIXTURES_REQUIRED folder)"#;
     let sandbox = measured(more, "");
     sandbox.ok("echo 'add_test(fresh true)' >>build/CTestTestfile.cmake");
-    let stream = after_edit(&sandbox, "calc.c", "return 41", "return 42").exits(1).stdout;
+    let stream = after_edit(&sandbox, "calc.c", "int scale", "// A comment.\nint scale").exits(1).stdout;
     assert_eq!(ran(&stream), ["CalcDeathTest.Aborts", "broken", "folder", "fresh", "listener", "silent"]);
     let reasons = why_chosen(&stream);
     assert_eq!(reasons["broken"], "it failed in the base");
@@ -152,13 +151,13 @@ fn a_header_that_is_also_compiled_without_counters_runs_everything() {
 
 #[test]
 fn an_optimized_build_is_chosen_for_by_file_wherever_the_flag_is_set() {
-    let (by_line, by_file) = (&["add"][..], &["add", "negative", "positive"][..]);
+    let (by_function, by_file) = (&["add"][..], &["add", "negative", "positive"][..]);
     for (more, options, expected) in [
         ("", "-DCMAKE_BUILD_TYPE=RelWithDebInfo", by_file),
         ("target_compile_options(calc PRIVATE -Og)", "-G Ninja", by_file),
         ("set_source_files_properties(calc.c PROPERTIES COMPILE_OPTIONS -O2)", "", by_file),
-        ("target_compile_options(calc PRIVATE -O0)\nadd_executable(other other.c)", "-DCMAKE_C_FLAGS=-O3", by_line),
-        ("target_compile_options(calc PRIVATE -O0)", "-G Ninja -DCMAKE_C_FLAGS='--coverage -O3'", by_line),
+        ("target_compile_options(calc PRIVATE -O0)\nadd_executable(other other.c)", "-DCMAKE_C_FLAGS=-O3", by_function),
+        ("target_compile_options(calc PRIVATE -O0)", "-G Ninja -DCMAKE_C_FLAGS='--coverage -O3'", by_function),
     ] {
         let stream = after_edit(&measured(more, options), "calc.c", "a + b", "b + a").stdout;
         assert_eq!(ran(&stream), expected, "{more} {options}");

@@ -48,7 +48,7 @@ fn a_diff_file_does_not_hide_the_commits_since_the_base() {
     let cure = format!("git fetch --depth 1 origin {}", measured_commit.trim());
     assert_eq!(ran(&run().says("[base-of-other-commit]").says(&cure).stdout), ALL);
     sandbox.ok(&format!("cd src && {cure}"));
-    assert_eq!(ran(&run().stdout), ["positive", "square"]);
+    assert_eq!(ran(&run().stdout), ["negative", "positive", "square"]);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod mutation;
 mod project;
 mod shards;
 mod slurm;
+mod unproven;
 
 use std::collections::BTreeMap;
 

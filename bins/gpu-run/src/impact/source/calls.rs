@@ -72,9 +72,9 @@ impl<'a> Calls<'a> {
         Self { functions: functions.iter().copied().collect(), macros }
     }
 
-    /// The first and the last line of each use, up to the next `;`. Compilers count a call on any of those lines.
+    /// The first and the last line of each use, up to the next `;` or `}`. Compilers count a call on any of those lines.
     pub fn statements<'t>(&'t self, tokens: &'t [Token]) -> impl Iterator<Item = (u32, u32)> + 't {
-        tokens.split_inclusive(|token| token.text == ";").filter_map(|statement| {
+        tokens.split_inclusive(|token| token.text == ";" || token.text == "}").filter_map(|statement| {
             let start = (0..statement.len()).find(|position| self.is_use(statement, *position))?;
             Some((statement[start].line, statement.last()?.line))
         })
