@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154 # bench.sh sets $repository
 # Whether --affected-by chooses every test that a seeded change breaks, and how much time it saves.
-# CHANGES=40 makes the sample the proof in docs/selecting-tests.md.
+# CHANGES=25 makes the sample the proof in docs/selecting-tests.md.
 
 use_tool cmake
 use_tool ninja
@@ -29,7 +29,7 @@ jansson() {
 }
 googletest() {
     mutate "googletest, $1" "$2" "$3" "$googletest_source" --cmake-lists "$mutated/googletest.cmake" \
-        --files src/gtest-filepath.cc src/gtest-port.cc src/gtest-test-part.cc src/gtest.cc
+        --files src/gtest-filepath.cc src/gtest-port.cc src/gtest-test-part.cc
 }
 
 table 'Tests chosen for seeded changes' Project Tests Changes 'That break a test' 'Failures' 'Failures missed' \

@@ -75,7 +75,7 @@ fn a_function_that_has_other_lines_in_a_second_build_runs_the_tests_of_both() {
 
 #[test]
 fn a_copy_of_a_changed_file_runs_everything() {
-    let strip = "COMMAND sed s/static/static\\\\t/ ${CMAKE_SOURCE_DIR}/api.h >copy.h DEPENDS api.h VERBATIM";
+    let strip = "COMMAND sed s/inline// ${CMAKE_SOURCE_DIR}/api.h >copy.h DEPENDS api.h";
     for (making, name, generators) in [
         ("configure_file(api.h copy.h COPYONLY)", "copy.h", &GENERATORS[..1]),
         ("file(COPY api.h DESTINATION .)", "api.h", &GENERATORS[..1]),
@@ -141,6 +141,7 @@ fn program(before: &str, ending: &str) -> String {
 #[test]
 fn a_test_of_which_one_process_wrote_no_counters_runs() {
     let child = "int status;\n    if (fork())\n        return wait(&status) < 0 || status;";
+    let programs = "add_executable(app app.c)\nadd_executable(bare app.c)\ntarget_link_options(bare PRIVATE -s)";
     let early = "if (argc > 1)\n        return 0;";
     for (command, before, ending) in [
         ("app $<TARGET_FILE:unit>", "", "execvpe(argv[1], argv + 1, environ);"),
@@ -150,9 +151,10 @@ fn a_test_of_which_one_process_wrote_no_counters_runs() {
         ("sh -c \"./app first && ./app\"", early, "LEAVE;"),
         ("sh -c \"./app first && ./app; test $? = 134\"", early, "abort();"),
         ("sh -c \"./unit && ./app; test $? = 139\"", "", "*(volatile int*)0 = 0;"),
+        ("sh -c \"./unit && ./bare; test $? = 139\"", "", "*(volatile int*)0 = 0;"),
         ("sh ${CMAKE_SOURCE_DIR}/outer.sh", early, ""),
     ] {
-        let cmake = format!("add_executable(app app.c)\nadd_test(NAME lossy COMMAND {command})");
+        let cmake = format!("{programs}\nadd_test(NAME lossy COMMAND {command})");
         let files = [
             ("app.c", &*program(before, ending)),
             ("ends.h", "#define LEAVE _exit(0)\n#define RUN(command) system(command)\n"),

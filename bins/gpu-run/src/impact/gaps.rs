@@ -65,6 +65,7 @@ struct Program<'a> {
     /// A function that it imports, and that may start or become a process which the map does not show.
     starts_process: Option<&'static str>,
     embeds_python: bool,
+    may_have_counters: bool,
 }
 
 pub struct Gaps<'a> {
@@ -202,8 +203,11 @@ impl<'a> Gaps<'a> {
                 return Some(format!("{} calls {function}", build.shown(&path)));
             }
             let mut ran = program.witnesses.iter().filter(|file| map.ran_file(&test.name, file));
-            if !program.witnesses.is_empty() && !ran.any(|file| used.insert(file)) {
-                return Some(format!("{} left none", build.shown(&path)));
+            // With no witness, only the test's own program can be taken for the one that wrote its data.
+            let is_command = test.command.iter().flatten().next().is_some_and(|first| path == Path::new(first));
+            let needs_witness = !program.witnesses.is_empty() || program.may_have_counters && !is_command;
+            if needs_witness && !ran.any(|file| used.insert(file)) {
+                return Some(format!("none is known to be from {}", build.shown(&path)));
             }
         }
         None
@@ -236,6 +240,7 @@ impl<'a> Gaps<'a> {
             witnesses,
             starts_process: EXEC.into_iter().chain(unseen_spawns).find(|name| symbols.imports.contains(*name)),
             embeds_python: symbols.imports.iter().any(|name| name.starts_with("Py")),
+            may_have_counters: symbols.may_have_counters(),
         }
     }
 }

@@ -45,14 +45,14 @@ pub struct Scripts(HashMap<PathBuf, Mentions>);
 impl Scripts {
     pub fn mentions_of(&mut self, test: &ListedTest, build: &BuildFiles) -> Mentions {
         let mut all = mentions_in(&test.command.as_deref().unwrap_or_default().join(" "), build);
-        let mut pending: Vec<PathBuf> = named_files(test).collect();
+        let mut pending: Vec<PathBuf> = named_files(test).chain(all.programs.iter().cloned()).collect();
         let mut seen = HashSet::new();
         while let Some(path) = pending.pop() {
             if seen.insert(path.clone()) {
                 let mentions = self.0.entry(path).or_insert_with_key(|path| read_script(path, build));
                 all.programs.extend(mentions.programs.iter().cloned());
                 all.lossy_word = all.lossy_word.or(mentions.lossy_word);
-                pending.extend(mentions.files.iter().cloned());
+                pending.extend(mentions.files.iter().chain(&mentions.programs).cloned());
             }
         }
         all

@@ -48,4 +48,9 @@ impl Symbols {
         }
         Some(Self { sources, imports })
     }
+
+    /// It holds GCC's or clang's coverage runtime, or it is stripped.
+    pub fn may_have_counters(&self) -> bool {
+        self.sources.is_empty() || self.sources.iter().any(|name| name.contains("gcov") || name.contains("Profiling"))
+    }
 }

@@ -7,6 +7,7 @@ use lib_common::cpp::{Token, tokens};
 use lib_common::languages::FileKind;
 use memchr::memmem;
 
+use super::outline::braced;
 use crate::impact::build_files::read;
 
 /// These need no parentheses after them.
@@ -72,11 +73,19 @@ impl<'a> Calls<'a> {
         Self { functions: functions.iter().copied().collect(), macros }
     }
 
-    /// The first and the last line of each use, up to the next `;` or `}`. Compilers count a call on any of those lines.
+    /// The first and the last line of each use. Compilers may count a call on any line of its statement.
     pub fn statements<'t>(&'t self, tokens: &'t [Token]) -> impl Iterator<Item = (u32, u32)> + 't {
-        tokens.split_inclusive(|token| token.text == ";" || token.text == "}").filter_map(|statement| {
-            let start = (0..statement.len()).find(|position| self.is_use(statement, *position))?;
-            Some((statement[start].line, statement.last()?.line))
+        let mut next = 0;
+        std::iter::from_fn(move || {
+            let start = (next..tokens.len()).find(|position| self.is_use(tokens, *position))?;
+            let rest = &tokens[start..];
+            if rest[0].text == "catch" {
+                next = start + 1;
+                return Some(handler_lines(rest));
+            }
+            let end = rest.iter().position(|token| token.text == ";" || token.text == "}").unwrap_or(rest.len() - 1);
+            next = start + end + 1;
+            Some((rest[0].line, rest[end].line))
         })
     }
 
@@ -88,6 +97,14 @@ impl<'a> Calls<'a> {
         let is_member = position > 0 && [".", "->"].contains(&tokens[position - 1].text);
         KEYWORDS.contains(&word) || !is_member && tokens.get(position + 1).is_some_and(|next| next.text == "(")
     }
+}
+
+/// Leaves out the line of the `catch` if it can, since that often ends the `try` too.
+fn handler_lines(from_catch: &[Token]) -> (u32, u32) {
+    let brace = from_catch.iter().position(|token| token.text == "{").unwrap_or_default();
+    let first = from_catch[0].line;
+    let last = braced(&from_catch[brace..]).and_then(<[Token]>::last).map_or(u32::MAX, |token| token.line);
+    (last.min(first.saturating_add(1)), last)
 }
 
 #[cfg(test)]

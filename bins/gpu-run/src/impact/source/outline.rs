@@ -110,7 +110,7 @@ impl Function<'_> {
 }
 
 /// From the opening brace at the start to its partner.
-fn braced<'a>(tokens: &'a [Token<'a>]) -> Option<&'a [Token<'a>]> {
+pub fn braced<'a>(tokens: &'a [Token<'a>]) -> Option<&'a [Token<'a>]> {
     let mut depth = 0;
     let end = tokens.iter().position(|token| {
         depth += i64::from(token.text == "{") - i64::from(token.text == "}");
