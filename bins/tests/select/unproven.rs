@@ -7,6 +7,7 @@ use crate::{by_test, ran};
 
 const GENERATORS: [&str; 2] = ["-G Ninja", "-G 'Unix Makefiles'"];
 const SOURCE_BASED: &str = "-fprofile-instr-generate -fcoverage-mapping";
+const CRASH: &str = "*(volatile int*)0 = 0;";
 const HEADER: &str = "static inline int twice(int n) {\n    return n * 2;\n}\n";
 const LIBRARY: &str = "int twice(int n) {\n    return n * 2;\n}\n";
 
@@ -149,9 +150,10 @@ fn a_test_of_which_one_process_wrote_no_counters_runs() {
         ("app", child, "_exit(0);"),
         ("app", "if (argc == 1)\n        return !!RUN(\"./app child\");", "LEAVE;"),
         ("sh -c \"./app first && ./app\"", early, "LEAVE;"),
-        ("sh -c \"./app first && ./app; test $? = 134\"", early, "abort();"),
-        ("sh -c \"./unit && ./app; test $? = 139\"", "", "*(volatile int*)0 = 0;"),
-        ("sh -c \"./unit && ./bare; test $? = 139\"", "", "*(volatile int*)0 = 0;"),
+        ("sh -c \"./app first && ./app | grep right\"", early, "write(1, \"right\", 5); abort();"),
+        ("sh -c \"./app first && ./app; test $? = 139\"", early, CRASH),
+        ("sh -c \"./unit; ./app | grep right\"", "", &format!("write(1, \"right\", 5); {CRASH}")),
+        ("sh -c \"./unit; ./bare | grep right\"", "", &format!("write(1, \"right\", 5); {CRASH}")),
         ("sh ${CMAKE_SOURCE_DIR}/outer.sh", early, ""),
     ] {
         let cmake = format!("{programs}\nadd_test(NAME lossy COMMAND {command})");
@@ -222,6 +224,23 @@ add_test(NAME narrow COMMAND ${run} --omit=*/reader.py ${here}/check.py)"#;
     let sandbox = Project::new(cmake, &files).0.with_tool("coverage-py").with_env("PYTHONDONTWRITEBYTECODE", "1");
     let chosen = Project(sandbox).measured("--coverage", "").chosen_for("reader.py", "n * 2", "n + 2");
     assert_eq!(chosen, ["child", "narrow", "pipe", "shell", "unit"]);
+}
+
+#[test]
+fn a_module_that_the_build_may_import_runs_everything() {
+    let cmake = r#"add_custom_command(OUTPUT six.h COMMAND python ${CMAKE_SOURCE_DIR}/gen.py >six.h)
+add_executable(user user.c six.h)
+target_include_directories(user PRIVATE ${CMAKE_BINARY_DIR})
+add_test(NAME user COMMAND user)
+add_test(NAME unit COMMAND python -m coverage run ${CMAKE_SOURCE_DIR}/unit.py)"#;
+    let files = [
+        ("user.c", "int six =\n#include <six.h>\n;\nint main(void) {\n    return six != 6;\n}\n"),
+        ("helper.py", "def twice(n):\n    return n * 2\n"),
+        ("unit.py", "import helper\nassert helper.twice(2) == 4\n"),
+        ("gen.py", "import helper\nprint(helper.twice(3))\n"),
+    ];
+    let sandbox = Project::new(cmake, &files).0.with_tool("coverage-py").with_env("PYTHONDONTWRITEBYTECODE", "1");
+    assert_eq!(Project(sandbox).measured("--coverage", "").chosen_for("helper.py", "n * 2", "n + 2"), ["unit", "user"]);
 }
 
 #[test]

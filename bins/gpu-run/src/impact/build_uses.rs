@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use aho_corasick::AhoCorasick;
+use lib_common::languages::FileKind;
 
 use super::build_files::{BuildFiles, file_name, read};
 use super::symbols::Symbols;
@@ -22,6 +23,12 @@ pub fn find(build: &BuildFiles, root: &Path, originals: &[Original]) -> Option<S
     let inputs: BTreeSet<String> = build.rules.iter().flat_map(|rules| inputs_of_generators(rules)).collect();
     if let Some(path) = inputs.iter().find_map(|name| by_name.get(name.as_str())) {
         return Some(format!("{path} is an input of CMake or of a custom command, which may copy it"));
+    }
+    let is_python = |path: &str| FileKind::of(path) == FileKind::Python;
+    if let Some(file) = originals.iter().find(|file| is_python(file.path))
+        && let Some(script) = inputs.iter().find(|name| is_python(name))
+    {
+        return Some(format!("{} may be imported by {script}, which the build uses", file.path));
     }
     // A custom command also waits for the libraries of its target, which it does not run.
     for program in

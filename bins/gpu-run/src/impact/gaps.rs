@@ -176,14 +176,16 @@ impl<'a> Gaps<'a> {
         if let Some(why) = self.spawning.reason(&test.name).or(self.unwinding.reason(&test.name)) {
             return Some(why.to_owned());
         }
-        let command = test.command.as_deref().unwrap_or_default();
         if self.own_program(test).is_some() {
-            return self.lost_by_programs(test, BTreeSet::from([command[0].clone().into()]));
+            return self.lost_by_programs(test, BTreeSet::from([program_of(test).to_owned()]));
         }
 
         // A script or a launcher can start any program, any number of times.
         if let Some(place) = &self.sudden_end {
             return Some(format!("it may start other programs, and {place} ends one without writing its counters"));
+        }
+        if test.property("WILL_FAIL").is_some_and(|value| *value == true) {
+            return Some("it is meant to fail, and may do so by a crash".to_owned());
         }
         let mentions = self.scripts.mentions_of(test, self.analyzer.build());
         if let Some(word) = mentions.lossy_word {
@@ -204,8 +206,7 @@ impl<'a> Gaps<'a> {
             }
             let mut ran = program.witnesses.iter().filter(|file| map.ran_file(&test.name, file));
             // With no witness, only the test's own program can be taken for the one that wrote its data.
-            let is_command = test.command.iter().flatten().next().is_some_and(|first| path == Path::new(first));
-            let needs_witness = !program.witnesses.is_empty() || program.may_have_counters && !is_command;
+            let needs_witness = !program.witnesses.is_empty() || program.may_have_counters && path != program_of(test);
             if needs_witness && !ran.any(|file| used.insert(file)) {
                 return Some(format!("none is known to be from {}", build.shown(&path)));
             }
@@ -215,7 +216,7 @@ impl<'a> Gaps<'a> {
 
     /// The test's program, if it is one that the baseline measured.
     fn own_program(&mut self, test: &ListedTest) -> Option<Rc<Program<'a>>> {
-        let program = self.program(Path::new(test.command.as_ref()?.first()?))?;
+        let program = self.program(program_of(test))?;
         (!program.witnesses.is_empty()).then_some(program)
     }
 
@@ -243,4 +244,9 @@ impl<'a> Gaps<'a> {
             may_have_counters: symbols.may_have_counters(),
         }
     }
+}
+
+/// Empty if ctest cannot find it.
+fn program_of(test: &ListedTest) -> &Path {
+    Path::new(test.command.iter().flatten().next().map_or("", String::as_str))
 }

@@ -11,7 +11,11 @@ use super::build_files::{BuildFiles, file_name};
 /// A larger file is data.
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 /// Signs that a process is killed, is expected to die, or writes its counters elsewhere.
-const LOSSY_WORDS: [&str; 15] = [
+const LOSSY_WORDS: [&str; 19] = [
+    "!",
+    "$?",
+    "returncode",
+    "RESULT_VARIABLE",
     "kill",
     "killall",
     "killpg",
@@ -72,6 +76,7 @@ fn read_script(path: &Path, build: &BuildFiles) -> Mentions {
 
 fn mentions_in(text: &str, build: &BuildFiles) -> Mentions {
     let (mut mentions, mut previous) = (Mentions::default(), "");
+    mentions.lossy_word = text.contains("||").then_some("||");
     for name in words(text).map(file_name) {
         mentions.programs.extend(build.executables.get(name).into_iter().flatten().cloned());
         let method = name.rsplit('.').next().unwrap_or_default();
