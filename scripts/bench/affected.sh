@@ -29,7 +29,7 @@ jansson() {
 }
 googletest() {
     mutate "googletest, $1" "$2" "$3" "$googletest_source" --cmake-lists "$mutated/googletest.cmake" \
-        --files src/gtest-filepath.cc src/gtest-port.cc src/gtest-test-part.cc
+        --only-measured --files src/gtest-filepath.cc src/gtest-port.cc src/gtest-test-part.cc
 }
 
 table 'Tests chosen for seeded changes' Project Tests Changes 'That break a test' 'Failures' 'Failures missed' \

@@ -89,6 +89,9 @@ class Project:
         base = self.run_tests(["bash", "-c", "gpu-run build --gpus none --coverage=test | cov-merge"], (0,))
         (folder / "base.jsonl").write_text(base)
         self.seconds: dict[str, float] = {result["name"]: result["seconds"] for result in records(base, "result")}
+        self.measured = {(Path(file["path"]), line) for file in records(base, "coverage") for line, _ in file["lines"]}
+        if failing := self.failing_tests(SHORT_TIMEOUT) and self.failing_tests(SHORT_TIMEOUT):
+            sys.exit(f"with no change, these tests fail or take over {SHORT_TIMEOUT} s: {sorted(failing)}")
 
     def run(self, command: list[str], statuses: tuple[int, ...] = (0,)) -> subprocess.CompletedProcess[str]:
         # Counters of an earlier build would make the programs complain on stderr.
@@ -173,6 +176,7 @@ def main() -> int:
     parser.add_argument("source", type=Path)
     parser.add_argument("--files", nargs="+", required=True, help="globs of the files to change")
     parser.add_argument("--cmake-lists", type=Path, help="a file to use in place of the project's CMakeLists.txt")
+    parser.add_argument("--only-measured", action="store_true", help="skip lines with no code, as for other systems")
     parser.add_argument("--changes", type=int, default=100, help="how many changes that compile to try")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=1, help="how many copies of the project to work on at once")
@@ -187,6 +191,8 @@ def main() -> int:
         folders = [Path(scratch, str(number)) for number in range(arguments.jobs)]
         options = sys.argv[own + 1 :]
         projects = list(pool.map(lambda folder: Project(folder, source, arguments.cmake_lists, options), folders))
+        if arguments.only_measured:
+            changes = [change for change in changes if (change.path, change.line + 1) in projects[0].measured]
         trials = try_changes(projects, changes, arguments.changes)
 
     tests = len(projects[0].seconds)

@@ -45,6 +45,7 @@ fn no_failure_is_missed_in_jansson_under_og() {
 #[ignore = "needs Debian's source of googletest"]
 fn no_failure_is_missed_in_googletest() {
     let sandbox = Sandbox::new().with_env("SOURCE", tool("real-sources").join("src/googletest/googletest"));
-    let arguments = r#""$SOURCE" --cmake-lists "$BENCH/mutated/googletest.cmake" --files src/gtest-filepath.cc"#;
+    let arguments = r#""$SOURCE" --cmake-lists "$BENCH/mutated/googletest.cmake" \
+                       --only-measured --files src/gtest-filepath.cc"#;
     assert!(prove(sandbox, "--coverage", 4, arguments) < 4);
 }

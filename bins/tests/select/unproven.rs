@@ -260,8 +260,7 @@ fn clang_narrows_to_the_function_as_gcc_does() {
 fn a_function_that_a_test_leaves_by_an_exception_or_exit_counts_as_run() {
     let source = r#"#include <cstdlib>
 void check(int n) {
-    if (n == 1)
-        throw n;
+    if (n == 1) throw n;
     if (n == 2)
         std::exit(0);
 }
@@ -273,6 +272,7 @@ int f(int n) {
 }
 int main(int argc, char**) {
     try {
+        check(0);
         if (argc > 1)
             return f(argc) * (argc < 4);
     } catch (int) {

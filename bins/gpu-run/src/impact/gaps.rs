@@ -37,9 +37,11 @@ const DEATH_TESTS: [&str; 8] = [
 const SUDDEN_ENDS: [&str; 8] =
     ["_exit", "_Exit", "quick_exit", "abort", "raise", "kill", "terminate", "__builtin_trap"];
 /// clang's `--coverage` assumes that calls return. A function that is left in one of these ways may count as not run.
-const UNWINDING: [&str; 18] = [
-    "throw",
+/// An exception is seen where it is caught, since `if (bad) throw` is a line that every caller runs.
+const UNWINDING: [&str; 27] = [
     "catch",
+    "async",
+    "get_future",
     "exit",
     "err",
     "errx",
@@ -52,10 +54,18 @@ const UNWINDING: [&str; 18] = [
     "ASSERT_ANY_THROW",
     "EXPECT_THROW",
     "EXPECT_ANY_THROW",
+    "BOOST_CHECK_THROW",
+    "BOOST_REQUIRE_THROW",
     "CHECK_THROWS",
     "CHECK_THROWS_AS",
+    "CHECK_THROWS_MATCHES",
+    "CHECK_THROWS_WITH",
     "REQUIRE_THROWS",
     "REQUIRE_THROWS_AS",
+    "REQUIRE_THROWS_MATCHES",
+    "REQUIRE_THROWS_WITH",
+    "Throws",
+    "ThrowsMessage",
 ];
 
 /// A program, in terms of the baseline.
@@ -75,6 +85,8 @@ pub struct Gaps<'a> {
     /// Tests that ran a line which starts a process.
     spawning: Reasons<'a>,
     unwinding: Reasons<'a>,
+    /// Tests that ran a line which may throw. It matters where unmeasured code may catch, as Python does.
+    throwing: Reasons<'a>,
     /// The members of `SPAWN` that the sources call. `spawning` accounts for those.
     seen_spawns: HashSet<&'static str>,
     /// Some place in the sources that ends a process without writing its counters.
@@ -94,6 +106,7 @@ impl<'a> Gaps<'a> {
             paths_by_name: HashMap::new(),
             spawning: Reasons::new(map),
             unwinding: Reasons::new(map),
+            throwing: Reasons::new(map),
             seen_spawns: HashSet::new(),
             sudden_end: None,
             embeds_python: false,
@@ -115,7 +128,7 @@ impl<'a> Gaps<'a> {
         let spawns = Calls::new(macros, &[&SPAWN[..], &FORK, &EXEC, &DEATH_TESTS].concat());
         let (forks, execs) = (Calls::new(macros, &FORK), Calls::new(macros, &EXEC));
         let ends = Calls::new(macros, &[&SUDDEN_ENDS[..], &EXEC].concat());
-        let unwinds = Calls::new(macros, &UNWINDING);
+        let (unwinds, throws) = (Calls::new(macros, &UNWINDING), Calls::new(macros, &["throw"]));
         for path in paths {
             self.paths_by_name.entry(file_name(path)).or_default().push(path);
             if !matches!(FileKind::of(path), FileKind::Source | FileKind::Header) {
@@ -134,9 +147,9 @@ impl<'a> Gaps<'a> {
                 self.spawning.add_file(path, &format!("it ran {path}, which calls exec"));
             }
             if self.impact.unwinding_loses_counts {
-                self.unwinding.add(path, &lines(&unwinds), |line| {
-                    format!("it threw, jumped or exited at {path}:{line}, which clang's --coverage does not follow")
-                });
+                let why = |line| format!("clang's --coverage does not follow the exception or exit at {path}:{line}");
+                self.unwinding.add(path, &lines(&unwinds), why);
+                self.throwing.add(path, &lines(&throws), why);
             }
             if let Some((line, _)) = ends.statements(&tokens).next() {
                 self.sudden_end.get_or_insert_with(|| format!("{path}:{line}"));
@@ -183,6 +196,9 @@ impl<'a> Gaps<'a> {
         // A script or a launcher can start any program, any number of times.
         if let Some(place) = &self.sudden_end {
             return Some(format!("it may start other programs, and {place} ends one without writing its counters"));
+        }
+        if let Some(why) = self.throwing.reason(&test.name) {
+            return Some(why.to_owned());
         }
         if test.property("WILL_FAIL").is_some_and(|value| *value == true) {
             return Some("it is meant to fail, and may do so by a crash".to_owned());

@@ -10,8 +10,8 @@ use memchr::memmem;
 use super::outline::braced;
 use crate::impact::build_files::read;
 
-/// These need no parentheses after them.
-const KEYWORDS: [&str; 2] = ["throw", "__LINE__"];
+/// These count wherever they stand: as a keyword, a member or a template.
+const KEYWORDS: [&str; 5] = ["throw", "__LINE__", "get_future", "Throws", "ThrowsMessage"];
 /// As a default argument, each of these takes the line number of the caller.
 const CALLER_LINE_WORDS: [&str; 2] = ["__builtin_LINE", "source_location"];
 
