@@ -46,8 +46,7 @@ impl Secrets {
     fn add(&mut self, variables: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) {
         let known = self.values.len();
         for (name, value) in variables {
-            let name = name.as_ref().to_uppercase().replace(['_', '-'], "").replace("TOKENIZ", "");
-            if SECRET_NAMES.iter().any(|word| name.contains(word)) {
+            if is_secret_name(name.as_ref()) {
                 // Line by line, since logs are written and cut by lines.
                 let lines = value.as_ref().lines().map(str::trim);
                 self.values.extend(lines.filter(|line| may_be_secret(line)).map(str::to_owned));
@@ -58,6 +57,11 @@ impl Secrets {
             self.unique = pattern(self.values.iter().filter(|value| !is_common_word(value)));
         }
     }
+}
+
+fn is_secret_name(name: &str) -> bool {
+    let name = name.to_uppercase().replace(['_', '-'], "").replace("TOKENIZ", "");
+    SECRET_NAMES.iter().any(|word| name.contains(word))
 }
 
 fn may_be_secret(value: &str) -> bool {
@@ -86,6 +90,30 @@ fn with_secrets<T>(work: impl FnOnce(&Secrets) -> T) -> T {
 /// Also masks those of these variables that are secret, such as the ones that a project sets for its tests.
 pub fn learn(variables: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) {
     SECRETS.write().unwrap_or_else(PoisonError::into_inner).add(variables);
+}
+
+/// The secret assignments within a script or an option. A value comes as it is written, and as a shell reads it.
+pub(crate) fn assignments_in(script: &str) -> Vec<(&str, String)> {
+    static VALUE: LazyLock<regex::Regex> = LazyLock::new(|| {
+        let pattern = r#"^(?:'([^']*)'|"((?:[^"\\]|\\.)*)"|\\"(.*?)\\"|((?:[^\s;&|()<>`'"\\]|\\[^"])+))"#;
+        regex::Regex::new(pattern).expect("the pattern is valid")
+    });
+
+    let mut assignments = Vec::new();
+    for (at, _) in script.match_indices('=') {
+        let (before, rest) = (&script[..at], &script[at + 1..]);
+        let name = before.rsplit(|it: char| !it.is_ascii_alphanumeric() && !"-_".contains(it)).next().unwrap_or(before);
+        let name = name.strip_prefix("-D").unwrap_or(name);
+        // An option is no variable, and `$OTHER` is not the value.
+        if !is_secret_name(name) || name.contains('-') || rest.trim_start_matches(['"', '\\']).starts_with('$') {
+            continue;
+        }
+        let Some(value) = VALUE.captures(rest) else { continue };
+        let written = value.iter().skip(1).flatten().map(|text| text.as_str().to_owned());
+        let unescaped = shlex::split(&value[0]).map(|words| words.join(" "));
+        assignments.extend(written.chain(unescaped).map(|value| (name, value)));
+    }
+    assignments
 }
 
 pub(crate) fn exist() -> bool {

@@ -73,3 +73,29 @@ fn what_a_test_prints_or_sets_is_masked_in_its_log_and_in_the_saved_stream() {
     assert!(sandbox.read("out/j.xml").contains("DB_PASSWORD=***"));
     sandbox.run("grep -r Jx9 out build/Testing/gpu-run/latest/logs").exits(1);
 }
+
+#[test]
+fn what_a_preset_or_a_script_within_a_command_sets_is_masked() {
+    let sandbox = Sandbox::new().with_tool("cmake");
+    let scripts = [
+        "true",
+        "export A_TOKEN=Jx9-exported; true",
+        "A_TOKEN=Jx9-first B_TOKEN='two Jx9 words' printenv A_TOKEN B_TOKEN",
+        r#"true&&A_TOKEN="quote\"Jx9" B_TOKEN=escaped\ Jx9 printenv A_TOKEN B_TOKEN"#,
+        r#"sh -c "A_TOKEN=\"nested Jx9\" printenv A_TOKEN"; sh -c 'export B_TOKEN=Jx9-inner' 'name'"#,
+        "echo -DA_SECRET=Jx9-cmake --export=ALL,A_TOKEN=Jx9-slurm",
+        "echo --token-kind=Visible; A_TOKEN=$VISIBLE",
+    ];
+    let test = |(number, script)| format!("add_test(t{number} sh -c [[{script}; env | grep _TOKEN; false]])\n");
+    sandbox.write("build/CTestTestfile.cmake", scripts.iter().enumerate().map(test).collect::<String>());
+    let presets = json!({
+        "version": 3,
+        "configurePresets": [{"name": "c", "binaryDir": "build", "environment": {"C_TOKEN": "Jx9-configure"}}],
+        "testPresets": [{"name": "p", "configurePreset": "c", "environment": {"P_TOKEN": "Jx9-${presetName}-test"}}],
+    });
+    sandbox.write("CMakePresets.json", presets.to_string());
+    let outcome = sandbox.run("gpu-run --preset p --gpus none").exits(1).says("P_TOKEN=***");
+    assert!(!outcome.stdout.contains("Jx9") && !outcome.stderr.contains("Jx9"), "{}", outcome.stdout);
+    assert!(outcome.stdout.contains(scripts[6]));
+    sandbox.run("grep -r Jx9 build/Testing/gpu-run/latest/logs").exits(1);
+}

@@ -81,13 +81,15 @@ impl ListedTest {
         self.properties.iter().find(|property| property.name == name).map(|property| &property.value)
     }
 
-    /// The variables that its properties and its command, as in `env NAME=VALUE`, give a value.
-    pub fn assignments(&self) -> impl Iterator<Item = (&str, &str)> {
+    /// The variables that its properties and its command give a value, as in `env NAME=VALUE` or `sh -c 'NAME=VALUE'`.
+    pub fn assignments(&self) -> impl Iterator<Item = (&str, String)> {
         let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         let words = self.environment.iter().chain(self.command.iter().flatten());
         let changes = self.environment_modification.iter().filter_map(|entry| entry.split_once('='));
         let changes = changes.filter_map(|(name, change)| Some((name, change.split_once(':')?.1)));
-        words.filter_map(|word| word.split_once('=')).chain(changes).filter(move |(name, _)| is_name(name))
+        let whole = words.clone().filter_map(|word| word.split_once('=')).chain(changes);
+        let whole = whole.filter(move |(name, _)| is_name(name)).map(|(name, value)| (name, value.to_owned()));
+        whole.chain(words.flat_map(|word| crate::secrets::assignments_in(word)))
     }
 
     /// A property that is a list of texts; empty if it is not set.

@@ -10,7 +10,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
 use lib_common::ctest::{Ctest, Script, scratch_dir};
-use lib_common::text;
+use lib_common::{secrets, text};
 use serde_json::Value;
 
 use self::files::{CONFIGURE, Environment, Macros, PresetFiles, TEST, strings};
@@ -54,6 +54,7 @@ impl Preset {
         let files = PresetFiles::read(&source_dir);
         // This comes first, since ctest explains a faulty file best.
         let environment = ask_ctest(&source_dir, name, files.as_ref().ok())?;
+        secrets::learn(&environment);
         Self::from_files(&files?, &source_dir, name, &environment).with_context(|| format!("the preset `{name}`"))
     }
 
