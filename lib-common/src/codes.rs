@@ -254,7 +254,8 @@ table! {
     }
     "cov-merge: inputs" {
         MISSING_INPUT = "missing-input", BadInput:
-            "An operand, or a run's directory, does not exist. Correct the path.";
+            "An operand or a run's directory does not exist, or files were deleted from that directory. Correct the \
+             path, or run the tests again.";
         UNREADABLE_INPUT = "unreadable-input", BadInput: "An input cannot be read. Check its permissions and type.";
         BAD_NOTES = "bad-notes", BadInput: "A `.gcno` file is empty, truncated or damaged. Rebuild.";
         BAD_COUNTERS = "bad-counters", BadInput:

@@ -1,5 +1,6 @@
 //! What is deleted, and when.
 
+use serde_json::json;
 use test_support::{Sandbox, figures};
 
 use crate::project::scripted;
@@ -15,7 +16,7 @@ fn a_tests_folder_goes_while_the_next_test_runs() {
     let tests: Vec<_> = (0..8).map(|test| (format!("case-{test}"), "folders 1 && work 0")).collect();
     let sandbox = scripted(Sandbox::new(), &tests);
     let outcome = sandbox.ok("gpu-run build --coverage=test | cov-merge");
-    assert_eq!(outcome.records("coverage")[0]["lines"][0], serde_json::json!([1, 8]));
+    assert_eq!(outcome.records("coverage")[0]["lines"][0], json!([1, 8]));
     assert_eq!(sandbox.ok(&format!("ls {FOLDERS}")).stdout, "");
 }
 
@@ -59,4 +60,18 @@ fn a_live_pipe_deletes_behind_tee_and_a_second_merge_says_so_once() {
     sandbox.ok("gpu-run build --coverage=test | tee raw.jsonl | cov-merge");
     let again = sandbox.run("cov-merge raw.jsonl").exits(3).says("also behind tee");
     assert_eq!(again.finding_codes(), ["missing-input", "no-coverage"]);
+}
+
+#[test]
+fn data_that_is_deleted_before_the_merge_is_missed() {
+    let sandbox = three_tests();
+    for (scope, dir, test) in [("test", "test-2", json!("b")), ("suite", "*", json!(null))] {
+        sandbox.ok(&format!("gpu-run build --coverage={scope} >raw.jsonl; cov-merge raw.jsonl >whole.jsonl"));
+        sandbox.ok(&format!("find {FOLDERS}/{dir} -name '*.gcda' -delete"));
+        let outcome = sandbox.run("cov-merge raw.jsonl --fail-under-line 0").exits(3);
+        let finding = &outcome.records("finding")[0];
+        assert_eq!([&finding["code"], &finding["test"]], [&json!("missing-input"), &test]);
+        assert_eq!(outcome.records("gate")[0]["verdict"], "skipped");
+        sandbox.run("cov-merge whole.jsonl --base raw.jsonl").exits(3);
+    }
 }

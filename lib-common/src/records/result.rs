@@ -211,6 +211,9 @@ pub struct CoverageData {
     /// that it holds the file named by `SCRATCH_MARKER`.
     #[serde(default)]
     pub scratch: bool,
+    /// How many data files `dir` held, so that a later merge can tell if some are gone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<usize>,
 }
 
 impl CoverageData {

@@ -24,6 +24,8 @@ pub struct DataDir {
     pub suite: SuiteName,
     pub test: Option<String>,
     pub family: Option<String>,
+    /// How many data files gpu-run left there; 0 if it did not say.
+    pub files: usize,
     /// Both its record and a file in it mark it as gpu-run's scratch.
     pub is_scratch: bool,
     /// It is scratch, and its record came through a live pipe and not from a saved stream.

@@ -11,6 +11,8 @@ use std::sync::Arc;
 use indicatif::ProgressBar;
 use lib_common::codes;
 use lib_common::ctest::CmakeCache;
+use lib_common::records::{CoverageData, Finding};
+use lib_common::text::counted;
 
 use self::exported::Exported;
 use self::gcov::Gcov;
@@ -187,10 +189,27 @@ impl RawInputs {
     /// Gives the number of kinds that have counters there, each of which gives a trace if `is_traced`.
     pub fn add_data_dir(&mut self, dir: &DataDir, is_traced: bool) -> usize {
         self.dirs.builds.extend(dir.build.clone());
-        let by_kind = self.search(&paths::real(&dir.path)).by_kind;
+        let found = self.search(&paths::real(&dir.path));
+        self.report_deleted_files(dir, &found);
+        let by_kind = found.by_kind;
         let kinds_with_counters = by_kind.iter().filter(|files| !files.counters.is_empty()).count();
         self.add(by_kind, Place::Run { dir, is_traced }, &dir.suite);
         kinds_with_counters
+    }
+
+    fn report_deleted_files(&self, dir: &DataDir, found: &Found) {
+        // gpu-run goes by names alone, so it may have counted files that are no data to us.
+        let others = found.others.iter().filter(|file| !file.path.ends_with(CoverageData::SCRATCH_MARKER));
+        let present = found.by_kind.iter().map(|files| files.counters.len()).sum::<usize>() + others.count();
+        if present < dir.files {
+            let writer = dir.test.as_ref().map_or("the tests".to_owned(), |test| format!("`{test}`"));
+            let message = format!(
+                "{writer} left {} here, and it now holds {present}; run the tests again",
+                counted(dir.files, "coverage data file")
+            );
+            let finding = codes::MISSING_INPUT.finding(message).in_file(paths::shown(&dir.path));
+            self.problems.add(Finding { test: dir.test.clone(), ..finding });
+        }
     }
 
     /// The build of a run that left no data, whose code counts at 0%.

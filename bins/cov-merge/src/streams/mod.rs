@@ -267,8 +267,8 @@ impl Reader<'_> {
         let is_scratch = data.scratch && path.join(CoverageData::SCRATCH_MARKER).is_file();
         let may_be_deleted = is_scratch && at.pipe.as_mut().is_some_and(|pipe| pipe.is_from(&at.run, &path));
         let (build, family) = (build.map(paths::real), at.run.family.clone());
-        let dir =
-            DataDir { number: dirs.len(), path, build, suite, test: data.test, family, is_scratch, may_be_deleted };
+        let (number, test, files) = (dirs.len(), data.test, data.files.unwrap_or(0));
+        let dir = DataDir { number, path, build, suite, test, family, files, is_scratch, may_be_deleted };
         (self.on_dir)(&dir, hints);
         dirs.push(dir);
         Flow::Fold

@@ -142,10 +142,7 @@ impl CoverageDirs {
         }
         let Some(writer) = expected.writer else { return Ok(()) };
         let is_new = |path: &PathBuf| {
-            let is_data = Runtime::ALL
-                .iter()
-                .any(|it| path.file_name().unwrap_or_default().to_string_lossy().contains(it.extension()));
-            is_data && path.starts_with(&expected.dir) && modified(path).is_ok_and(|time| time >= expected.since)
+            is_data(path) && path.starts_with(&expected.dir) && modified(path).is_ok_and(|time| time >= expected.since)
         };
         if self.last_written.get(&writer).is_some_and(is_new) {
             return Ok(());
@@ -180,6 +177,7 @@ impl CoverageDirs {
             dir: dir.display().to_string(),
             build_dir: self.build_dir.display().to_string(),
             scratch,
+            files: None,
         };
         self.open.insert(owner, data);
         Ok(dir)
@@ -207,13 +205,24 @@ impl CoverageDirs {
         let marker = File::open(Path::new(&self.open.get(&owner)?.dir).join(CoverageData::SCRATCH_MARKER)).ok()?;
         // A fixture's server may have closed the descriptor that it inherited.
         let is_complete = test.fixtures_setup.is_empty() && marker.try_lock().is_ok();
-        if is_complete { self.open.remove(&owner) } else { None }
+        if is_complete { self.open.remove(&owner).map(with_file_count) } else { None }
     }
 
     /// The other directories, once every process is gone.
     pub fn close(self) -> impl Iterator<Item = CoverageData> {
-        self.open.into_values()
+        self.open.into_values().map(with_file_count)
     }
+}
+
+fn is_data(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    Runtime::ALL.iter().any(|runtime| name.contains(runtime.extension()))
+}
+
+fn with_file_count(data: CoverageData) -> CoverageData {
+    let entries = WalkDir::new(&data.dir).into_iter().flatten();
+    let files = entries.filter(|entry| entry.file_type().is_file() && is_data(entry.path())).count();
+    CoverageData { files: Some(files), ..data }
 }
 
 /// Two suites may have the same plain name.
