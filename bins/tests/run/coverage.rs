@@ -297,3 +297,38 @@ fn continuous_mode_stays_on_wherever_the_project_asks_for_it() {
         }
     }
 }
+
+fn assert_a_cleared_environment_is_noticed(compile: &str) {
+    let sandbox = instrumented(compile);
+    let lost = |flags: &str| {
+        let outcome = sandbox.ok(&format!("gpu-run build --gpus none {flags}"));
+        assert!(outcome.finding_codes().iter().all(|code| code == "counters-lost"));
+        json!(Vec::from_iter(outcome.records("finding").iter().map(|finding| &finding["test"])))
+    };
+    // The pauses are for file systems with a coarse clock.
+    let harness = "./work 3; sleep 0.05; env -i $TOP/build/work 4; sleep 0.05";
+    let elsewhere = format!("WORKING_DIRECTORY {}", sandbox.root().display());
+    for properties in ["", &elsewhere] {
+        project(&sandbox, &[("a", "./work 3", ""), ("harness", harness, properties), ("z", "./work 3", "")]);
+        for scope in ["suite", "test"] {
+            assert_eq!(lost(&format!("-j 1 --coverage={scope}")), json!(["harness"]));
+        }
+    }
+    assert_eq!(lost("--coverage -E harness"), json!([]));
+
+    let harness = "await test -e started; env -i ./work 4; touch ended";
+    project(&sandbox, &[("harness", harness, ""), ("beside", "touch started; await test -e ended", "")]);
+    assert_eq!(lost("-j 2 --coverage"), json!([null]));
+}
+
+#[test]
+fn a_harness_that_clears_the_environment_is_named_if_it_ran_alone() {
+    assert_a_cleared_environment_is_noticed("g++ --coverage");
+}
+
+#[test]
+#[ignore = "needs Debian's clang"]
+fn clangs_default_profile_shows_a_cleared_environment() {
+    test_support::tool("toolchain-clang-14");
+    assert_a_cleared_environment_is_noticed(CLANG);
+}

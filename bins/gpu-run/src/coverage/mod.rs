@@ -3,8 +3,9 @@
 mod instrumentation;
 mod own_variables;
 mod runtimes;
+mod strays;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -13,12 +14,15 @@ use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
 use lib_common::ctest::ListedTest;
-use lib_common::records::CoverageData;
+use lib_common::records::{CoverageData, Finding};
+use nix::sys::stat::futimens;
+use nix::sys::time::TimeSpec;
 use walkdir::WalkDir;
 
 use self::own_variables::{Kept, Snapshot};
 pub use self::runtimes::is_write_error;
 use self::runtimes::{Needs, Runtime};
+use self::strays::EndedAttempt;
 use crate::launcher::Grant;
 use crate::planned_test::{PlannedTest, Selection};
 use crate::run_dir::plain_name;
@@ -44,11 +48,14 @@ pub struct CoverageDirs {
     programs: BTreeMap<PathBuf, Option<Needs>>,
     /// By program, a file that it has written. Looking there first saves a search of its suite's directory.
     last_written: BTreeMap<PathBuf, PathBuf>,
+    ended: Vec<EndedAttempt>,
 }
 
 /// Where one attempt's data should be when it has ended.
 pub struct Expected {
     number: usize,
+    test: String,
+    working_dir: PathBuf,
     /// Unique in the run.
     attempt: String,
     dir: PathBuf,
@@ -75,6 +82,7 @@ impl CoverageDirs {
             kept: own_variables::kept(running.map(|test| &test.listed)),
             programs: BTreeMap::new(),
             last_written: BTreeMap::new(),
+            ended: Vec::new(),
         }
     }
 
@@ -126,6 +134,8 @@ impl CoverageDirs {
         let is_sure_to_write = (of_program.is_some() || !kept.is_empty()) && listed.fixtures_setup.is_empty();
         Ok(Some(Expected {
             number: listed.number,
+            test: listed.name.clone(),
+            working_dir: listed.working_directory.clone(),
             attempt: attempt.to_owned(),
             dir,
             since: modified(log).with_context(|| format!("cannot read {}", log.display()))?,
@@ -136,15 +146,23 @@ impl CoverageDirs {
 
     /// Fetches what an attempt wrote elsewhere. An `Err` says why data is missing, to follow the test's name.
     pub fn collect(&mut self, expected: Expected) -> Result<()> {
+        let until = touch(&expected.dir).unwrap_or_else(|_| SystemTime::now());
+        let outcome = self.fetch(&expected);
+        let Expected { test, working_dir, since, .. } = expected;
+        self.ended.push(EndedAttempt { test, working_dir, times: since..=until, is_reported: outcome.is_err() });
+        outcome
+    }
+
+    fn fetch(&mut self, expected: &Expected) -> Result<()> {
         let kept = self.kept.get(&expected.number).map_or(&[][..], Vec::as_slice);
         for (kept, before) in kept.iter().zip(&expected.snapshots) {
             kept.copy_new_files(before, &expected.dir.join(format!("copied-{}", expected.attempt)))?;
         }
-        let Some(writer) = expected.writer else { return Ok(()) };
+        let Some(writer) = &expected.writer else { return Ok(()) };
         let is_new = |path: &PathBuf| {
             is_data(path) && path.starts_with(&expected.dir) && modified(path).is_ok_and(|time| time >= expected.since)
         };
-        if self.last_written.get(&writer).is_some_and(is_new) {
+        if self.last_written.get(writer).is_some_and(is_new) {
             return Ok(());
         }
         let mut files = WalkDir::new(&expected.dir).into_iter().flatten().map(walkdir::DirEntry::into_path);
@@ -152,7 +170,7 @@ impl CoverageDirs {
             Some(kept) => format!("sets {} itself, and no file was found there; leave that to gpu-run", kept.runtime.variable()),
             None => "wrote no counters, though its program is instrumented; it may call _exit or exec, or clear its environment".to_owned(),
         })?;
-        self.last_written.insert(writer, written);
+        self.last_written.insert(writer.clone(), written);
         Ok(())
     }
 
@@ -208,6 +226,13 @@ impl CoverageDirs {
         if is_complete { self.open.remove(&owner).map(with_file_count) } else { None }
     }
 
+    /// Warnings of data that went to the default places, once every process is gone.
+    pub fn strays(&self) -> Vec<Finding> {
+        let collected: BTreeSet<PathBuf> =
+            self.kept.values().flatten().flat_map(|kept| kept.snapshot().into_keys()).collect();
+        strays::findings(&self.build_dir, &self.ended, |path| collected.contains(path))
+    }
+
     /// The other directories, once every process is gone.
     pub fn close(self) -> impl Iterator<Item = CoverageData> {
         self.open.into_values().map(with_file_count)
@@ -237,4 +262,11 @@ fn make_dir(parent: &Path, name: &str) -> io::Result<PathBuf> {
 
 fn modified(path: &Path) -> io::Result<SystemTime> {
     path.metadata()?.modified()
+}
+
+/// The time by the file system's clock, which may be a server's, and lags behind ours by up to a tick.
+fn touch(dir: &Path) -> io::Result<SystemTime> {
+    let dir = File::open(dir)?;
+    futimens(&dir, &TimeSpec::UTIME_NOW, &TimeSpec::UTIME_NOW)?;
+    dir.metadata()?.modified()
 }

@@ -50,6 +50,9 @@ impl<'a> Results<'a> {
 
     /// For when every process is gone.
     pub fn close(self) {
+        for finding in self.coverage.iter().flat_map(CoverageDirs::strays) {
+            self.context.reporter.send(Message::Finding(finding));
+        }
         for data in self.coverage.into_iter().flat_map(CoverageDirs::close) {
             self.context.reporter.send(Message::Coverage(data));
         }
