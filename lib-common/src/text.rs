@@ -64,6 +64,19 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Tells versions of a text file apart, whichever line ends git gave it. `None` if it is no readable, regular file.
+pub fn digest_of_file(path: &Path) -> Option<String> {
+    let mut bytes = path.is_file().then(|| read_bytes(path, MAX_FILE_BYTES).ok())??;
+    if memchr::memchr(b'\r', &bytes).is_some() {
+        bytes.retain(|byte| *byte != b'\r');
+    }
+    Some(digest(&bytes))
+}
+
+pub(crate) fn digest(bytes: &[u8]) -> String {
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes))
+}
+
 /// [`read_bytes`] as a string.
 pub fn read_string(path: &Path, limit: u64) -> Result<String> {
     read_bytes(path, limit).map(from_vec)

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use lib_common::codes;
@@ -12,6 +13,7 @@ use lib_common::threads::lock;
 use rustc_hash::FxHashMap;
 
 use crate::files::SuiteName;
+use crate::merge::Versions;
 use crate::model::{FileCoverage, Throws};
 use crate::paths;
 use crate::problems::Problems;
@@ -40,6 +42,7 @@ impl Bucket {
 #[derive(Default)]
 pub struct Details {
     pub is_compiled: bool,
+    pub versions: Versions,
     pub internal_functions: u64,
     /// The line of each count that was negative.
     pub negative_counts: Vec<u32>,
@@ -123,6 +126,8 @@ impl Collector {
             self.problems.add(if finding.file.is_some() { finding } else { finding.in_file(paths::shown(input)) });
         }
         let bucket = Bucket::of(suite);
+        // Such an input is a program or its raw data. Another tool's report may have been written at any time.
+        let built = if report.from_compiler { paths::modified(input) } else { None };
         for file in &report.files {
             let (source, is_ambiguous) = self.sources.of_report(&file.path, &report.source_roots);
             if is_ambiguous {
@@ -132,15 +137,16 @@ impl Collector {
             }
             self.explain(&source, input, &bucket, file.lines.iter().copied());
             if source.rejection.is_none() && !(report.from_compiler && source.is_foreign) {
-                self.add_report_file(&source, &bucket, file);
+                self.add_report_file(&source, &bucket, file, built);
             }
         }
     }
 
-    fn add_report_file(&self, source: &Arc<Source>, bucket: &Bucket, file: &ReportFile) {
+    fn add_report_file(&self, source: &Arc<Source>, bucket: &Bucket, file: &ReportFile, built: Option<SystemTime>) {
         let counting = &self.settings.counting;
         let without_throws = &source.annotations(&self.settings).markers.throw_branches;
         self.add(source, bucket, |sum, details| {
+            details.versions.add_input(built, file.lines.iter().any(|(_, count)| *count > 0));
             details.negative_counts.extend(&file.clamped);
             for &(line, count) in &file.lines {
                 sum.add_line(line, count);

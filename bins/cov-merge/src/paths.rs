@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
 /// Resolves `.` and `..` by the text alone.
 pub fn normalize(path: &Path) -> PathBuf {
@@ -58,4 +59,8 @@ pub fn portable(written: &str) -> PathBuf {
         path[..1].make_ascii_uppercase();
     }
     path.into()
+}
+
+pub fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
 }

@@ -7,6 +7,7 @@ mod gates;
 mod gcovr;
 mod patch;
 mod project;
+mod stale;
 mod unmeasured;
 
 use serde_json::Value;

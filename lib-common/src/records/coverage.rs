@@ -99,6 +99,12 @@ pub struct CoverageOrigin {
     /// The settings that changed which lines of a file count. Absent if they are not known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line_settings: Option<BTreeSet<String>>,
+    /// By path, a digest of the text that each file was measured on, where that is known.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub source_digests: BTreeMap<String, String>,
+    /// Files that were edited after they were compiled, or of which the inputs measured different texts.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub stale_files: BTreeSet<String>,
 }
 
 /// A way in which coverage falls short of a whole run of one commit.

@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use lib_common::cpp::tokens;
+use lib_common::diff::comparable_text;
 use lib_common::languages::FileKind;
 use lib_common::ranges::Ranges;
-use lib_common::records::{ALL_SUITE, Coverage, CoverageGap, Tally};
+use lib_common::records::{ALL_SUITE, Coverage, CoverageGap, Hunk, PatchFile, Tally};
 use lib_common::text;
 
 use super::baseline::Base;
@@ -151,7 +152,33 @@ pub fn check_patch(head: &Merged, base: Option<&Base>, patch: &Patch, suite: &st
             format!("the coverage is of commit {measured}, but the diff ends at {checkout}; run the tests again");
         return unproven(reason);
     }
+    if let Some(file) = patch.files.iter().find(|file| !head.excludes(suite, &file.path) && is_stale(head, patch, file))
+    {
+        return unproven(format!("{} has changed since it was measured; build and run the tests again", file.path));
+    }
     check_unmeasured_files(head, base, patch, suite)
+}
+
+/// Whether a file's figures are of another text than the diff's new side.
+fn is_stale(head: &Merged, patch: &Patch, file: &PatchFile) -> bool {
+    if head.origin.stale_files.contains(&file.path) {
+        return true;
+    }
+    let path = Path::new(&head.origin.root).join(&file.path);
+    let digests = head.origin.source_digests.get(&file.path).zip(text::digest_of_file(&path));
+    // A diff file or a range need not end at what is checked out.
+    digests.is_some_and(|(measured, now)| *measured != now)
+        && (patch.checked_out_commit.is_some() || has_new_side(&path, &file.hunks))
+}
+
+fn has_new_side(path: &Path, hunks: &[Hunk]) -> bool {
+    let Ok(bytes) = text::read_bytes(path, text::MAX_FILE_BYTES) else { return false };
+    let source = comparable_text(&bytes);
+    let lines = Vec::from_iter(source.lines().map(str::trim_end));
+    hunks.iter().all(|hunk| {
+        let new = Vec::from_iter(hunk.lines.iter().filter_map(|line| line.strip_prefix(['+', ' '])).map(str::trim_end));
+        lines.get((hunk.new_start as usize).saturating_sub(1)..).is_some_and(|rest| rest.starts_with(&new))
+    })
 }
 
 fn check_unmeasured_files(head: &Merged, base: Option<&Base>, patch: &Patch, suite: &str) -> Result<(), Doubt> {

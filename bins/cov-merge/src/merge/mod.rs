@@ -1,6 +1,7 @@
 //! The one merge, for a run and for its baseline: it reads every input, and makes the records.
 
 mod records;
+mod versions;
 
 use std::collections::BTreeSet;
 use std::io::BufReader;
@@ -14,6 +15,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub use self::records::lines_only_in;
+pub use self::versions::Versions;
 use crate::collector::{Collected, Collector, Details};
 use crate::files::{InputFile, without_repeats};
 use crate::formats;
@@ -67,7 +69,13 @@ pub fn merge(
         let source = collector.sources.of_stream(&path, &provenance.root);
         collector.explain(&source, &provenance.input, &bucket, coverage.line_counts());
         if source.rejection.is_none() {
-            collector.add(&source, &bucket, |sum, _| sum.merge(coverage));
+            let is_own = |origin: &&CoverageOrigin| !settings.needs_provenance() || provenance.root == *origin.root;
+            collector.add(&source, &bucket, |sum, details| {
+                sum.merge(coverage);
+                for origin in saved.origins.iter().filter(is_own) {
+                    details.versions.add_saved(origin, &path);
+                }
+            });
         }
     }
     if !reports.is_empty() {
@@ -112,6 +120,9 @@ pub fn merge(
     };
     let mut merged = Merged { origin, files, totals, tests: saved.tests, settings: settings.clone() };
     merged.origin.excluded_files = excluded_files(&saved.origins, &sources, &merged);
+    if purpose == Purpose::Run {
+        versions::record(&collected, &mut merged);
+    }
     report_negative_counts(&collected, settings.strict_counts && purpose == Purpose::Run, &problems);
     report_missing_sources(&collected, &merged, &settings, &problems);
     let details = collected.into_iter().map(|it| (it.source.id, it.details)).collect();

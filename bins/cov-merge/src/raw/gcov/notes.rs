@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use lib_common::codes;
 use lib_common::records::Finding;
@@ -21,6 +22,7 @@ pub struct LoadedNotes {
     pub sources: Vec<Arc<Source>>,
     /// It also holds the lines of the sources that the selection leaves out, which `add` passes over.
     pub keeps_excluded: bool,
+    pub compiled: Option<SystemTime>,
 }
 
 pub fn report(collector: &Collector, file: &InputFile, fault: Fault) {
@@ -35,6 +37,7 @@ impl LoadedNotes {
 
     pub fn read(&mut self, collector: &Collector, gcno: &InputFile) -> Result<(), Fault> {
         self.sources.clear();
+        self.compiled = paths::modified(&gcno.path);
         let keeps_excluded = self.keeps_excluded;
         let mut scope = Resolver { collector, gcno: &gcno.path, sources: &mut self.sources, keeps_excluded };
         self.notes.read(&mut gcno.open()?, &mut scope)
@@ -94,6 +97,7 @@ impl LoadedNotes {
             }
             collector.add(source, bucket, |sum, details| {
                 details.is_compiled = true;
+                details.versions.add_input(self.compiled, counts.lines(notes, file).any(|(_, count)| count != 0));
                 let mut usable = |line: u32, count: i64| {
                     u64::try_from(count).inspect_err(|_| details.negative_counts.push(line)).unwrap_or(0)
                 };

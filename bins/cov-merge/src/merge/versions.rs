@@ -1,0 +1,86 @@
+//! Which version of each source file its figures are of.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::time::SystemTime;
+
+use lib_common::records::{ALL_SUITE, CoverageOrigin};
+use lib_common::text;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::collector::Collected;
+use crate::merged::{Merged, find};
+use crate::paths::modified;
+use crate::settings::Build;
+
+/// What the inputs say of one source file.
+#[derive(Default)]
+pub struct Versions {
+    /// Some input is no stream, and so is taken to be of the file as it lies here.
+    is_measured_here: bool,
+    oldest_that_ran: Option<SystemTime>,
+    newest: Option<SystemTime>,
+    saved_digests: BTreeSet<String>,
+    was_stale: bool,
+}
+
+impl Versions {
+    /// `built` is when the source was compiled into this input, if that is known.
+    pub fn add_input(&mut self, built: Option<SystemTime>, ran: bool) {
+        self.is_measured_here = true;
+        self.newest = self.newest.max(built);
+        if ran {
+            self.oldest_that_ran = self.oldest_that_ran.into_iter().chain(built).min();
+        }
+    }
+
+    pub fn add_saved(&mut self, origin: &CoverageOrigin, path: &str) {
+        self.saved_digests.extend(origin.source_digests.get(path).cloned());
+        self.was_stale |= origin.stale_files.contains(path);
+    }
+
+    /// An old object that never ran may be of a target that is no longer built, so a newer one outweighs it.
+    fn built(&self) -> Option<SystemTime> {
+        self.oldest_that_ran.or(self.newest)
+    }
+}
+
+/// Fills in the origin's `source_digests` and `stale_files`.
+pub fn record(collected: &[Collected], merged: &mut Merged) {
+    let measured = collected.par_iter().filter(|it| find(merged.suite(ALL_SUITE), &it.source.path).is_some());
+    let files: Vec<_> = measured
+        .map(|it| {
+            let (versions, location) = (&it.details.versions, &it.source.location);
+            let mut digests = versions.saved_digests.clone();
+            if versions.is_measured_here {
+                digests.extend(text::digest_of_file(location));
+            }
+            (it, digests, modified(location))
+        })
+        .collect();
+
+    let mut oldest_by_dir = FxHashMap::default();
+    for (it, _, written) in &files {
+        if let Some(written) = *written {
+            let oldest = oldest_by_dir.entry(it.source.location.parent()).or_insert(written);
+            *oldest = written.min(*oldest);
+        }
+    }
+    let project_written = modified(&Path::new(&merged.origin.root).join(Build::PROJECT_FILE));
+
+    let (mut source_digests, mut stale_files) = (BTreeMap::new(), BTreeSet::new());
+    for (Collected { source, details, .. }, mut digests, written) in files {
+        // A new checkout makes every file newer than the build, so only one that is newer than others was edited.
+        let checked_out =
+            oldest_by_dir.get(&source.location.parent()).copied().into_iter().chain(project_written).min();
+        let built = details.versions.built();
+        let is_edited = built.is_some() && checked_out <= built && built < written;
+        if is_edited || details.versions.was_stale || digests.len() > 1 {
+            stale_files.insert(source.path.clone());
+        } else if let Some(digest) = digests.pop_first() {
+            source_digests.insert(source.path.clone(), digest);
+        }
+    }
+    (merged.origin.source_digests, merged.origin.stale_files) = (source_digests, stale_files);
+}
