@@ -116,8 +116,8 @@ pub fn caveats(report: &Report) -> Vec<String> {
         text += if report.suites.is_empty() { "." } else { ". Coverage figures are lower bounds." };
         caveats.push(text);
     }
-    if let Some((index, count)) = report.lone_shard() {
-        caveats.push(format!("This is shard {index} of {count}; the other shards' tests are not in this report."));
+    if let Some(part) = report.part_of_run() {
+        caveats.push(format!("This is {part}; the other shards' tests are not in this report."));
     }
     caveats
 }

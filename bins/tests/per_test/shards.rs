@@ -12,6 +12,8 @@ fn shards_from_nodes_with_different_paths_give_the_figures_and_the_map_of_one_ru
     for (index, build) in (1..).zip(["build", "far/away/build", "build"]) {
         sandbox.ok(&format!("gpu-run {build} --coverage=test --shard {index}/3 | cov-merge >{index}.jsonl"));
     }
+    let accepted = sandbox.ok("cov-merge [23].jsonl --allow-missing-shards | report-render").stdout;
+    assert!(accepted.contains("Passed: only part of a run (some of the shards)"), "{accepted}");
     sandbox.ok("rm -r far build && mv src checkout");
     for merge in [
         "cov-merge ?.jsonl",

@@ -140,7 +140,11 @@ fn one_shard_says_so_and_several_must_be_all() {
         |index| [json!({"type": "run", "shard": {"index": index, "count": 3, "plan": "p"}}), result("t", "passed")];
     let render = |indexes: &[u32]| of(indexes.iter().copied().flat_map(shard)).run("report-render run.jsonl");
     assert_has(&render(&[2]).exits(0).stdout, &["shard 2 of 3"]);
-    render(&[3, 1, 2]).exits(0);
+    assert_has(&render(&[2]).stdout, &["Passed: only part of a run (shard 2 of 3)"]);
+    assert!(!render(&[3, 1, 2]).exits(0).stdout.contains("only part"));
+    let of_build = |dir| json!({"type": "run", "build_dir": dir, "shard": {"index": 2, "count": 3, "plan": dir}});
+    let builds = of([of_build("a"), result("t", "passed"), of_build("b"), result("t", "passed")]);
+    assert_has(&builds.ok("report-render run.jsonl").stdout, &["Passed: only part of a run (shard 2 of 3)"]);
     render(&[1, 3]).exits(3).says("hold only 1,3");
     render(&[1, 2, 2, 3]).exits(3).says("shard 2/3");
 }

@@ -45,7 +45,7 @@ fn content(report: &Report, suite: Option<&Suite>) -> (&'static str, String, Ton
         None => ("tests", counts.text(), Tone::Good),
     };
     match outcome {
-        Outcome::Passed if report.is_partial() || report.lone_shard().is_some() => {
+        Outcome::Passed if report.is_partial() || report.part_of_run().is_some() => {
             (label, format!("{value} (partial)"), Tone::Plain)
         }
         Outcome::Passed => (label, value, tone),

@@ -78,8 +78,7 @@ fn failures(report: &Report) -> Vec<(String, &'static str)> {
 
 fn reasons(report: &Report) -> String {
     let partial = if report.is_partial() { "partial run, so coverage is a lower bound; " } else { "" };
-    let shard = report.lone_shard().map_or_else(String::new, |(index, count)| format!("shard {index} of {count}; "));
-    format!("{partial}{shard}{}", report.verdict.reasons.join(", "))
+    format!("{partial}{}", report.verdict.reasons.join(", "))
 }
 
 fn tiles(report: &Report, suite: Option<&Suite>) -> Vec<Tile> {

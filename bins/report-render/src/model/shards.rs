@@ -1,7 +1,9 @@
 //! Whether the runs in a report are all the shards of a split.
 
-use lib_common::records::{CoverageOrigin, Finding, Run};
-use lib_common::shards;
+use std::collections::BTreeSet;
+
+use lib_common::records::{CoverageGap, CoverageOrigin, Finding, Run};
+use lib_common::{codes, shards};
 
 use super::{Report, TestRun};
 
@@ -43,11 +45,18 @@ fn has_shard(runs: &[TestRun]) -> bool {
 }
 
 impl Report {
-    /// The index and the count, if the report is of one shard out of several.
-    pub fn lone_shard(&self) -> Option<(u32, u32)> {
-        match &self.runs[..] {
-            [only] => only.run.shard.as_ref().filter(|it| it.count > 1).map(|it| (it.index, it.count)),
-            _ => None,
-        }
+    /// Such as `shard 1 of 2`, if the report lacks other shards.
+    pub fn part_of_run(&self) -> Option<String> {
+        let runs: Vec<&Run> = self.runs.iter().map(|run| &run.run).collect();
+        let places: BTreeSet<_> = runs.iter().flat_map(|run| &run.shard).map(|it| (it.index, it.count)).collect();
+        let is_part = if places.is_empty() {
+            self.origin.gaps.contains(&CoverageGap::MissingShards)
+        } else {
+            shards::check(&runs).iter().any(|finding| finding.is(codes::MISSING_SHARD))
+        };
+        is_part.then(|| match Vec::from_iter(places)[..] {
+            [(index, count)] => format!("shard {index} of {count}"),
+            _ => "some of the shards".to_owned(),
+        })
     }
 }

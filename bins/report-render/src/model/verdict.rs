@@ -117,6 +117,9 @@ impl Verdict {
             }
             reasons.extend(measured.map(|lines| format!("{} of lines covered", lines.percent_text())));
         }
+        if let Some(part) = report.part_of_run() {
+            reasons.insert(0, format!("only part of a run ({part})"));
+        }
         Self { outcome, status, reasons }
     }
 }
