@@ -281,7 +281,8 @@ table! {
             "A shard is missing, or the shards were split differently. Name every shard's stream, or pass \
              `--allow-missing-shards`.";
         STALE_SHARD = "stale-shard", BadInput:
-            "The shards are of different commits. Delete the old streams, and run those shards again.";
+            "The shards are of different commits, or of different uncommitted edits. Delete the old streams, and run \
+             those shards again.";
         REPEATED_SHARD = "repeated-shard", BadInput: "A shard is there more than once. Name one stream of each.";
         ROOT_TOO_NARROW = "root-too-narrow", BadInput:
             "The first test fixed the root, and a later build has sources outside it. Pass `--root`.";

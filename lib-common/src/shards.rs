@@ -27,6 +27,9 @@ pub fn is_one_part(runs: &[&Run]) -> bool {
 /// A set may be there several times, from other runs, as in a matrix of systems.
 pub fn check(runs: &[&Run]) -> Vec<Finding> {
     let mut findings = stale(runs);
+    if findings.is_empty() {
+        findings = edited(runs);
+    }
     let mut seen = BTreeSet::new();
     let mut splits: BTreeMap<(u32, &str), BTreeMap<Option<&str>, Copies>> = BTreeMap::new();
     for (run, Shard { index, count, plan }) in sharded(runs) {
@@ -109,6 +112,30 @@ fn stale(runs: &[&Run]) -> Vec<Finding> {
             parts.join("; ")
         );
         findings.push(codes::STALE_SHARD.finding(message));
+    }
+    findings
+}
+
+/// Shards of one split also need the same uncommitted edits. Each family's job may patch the sources in its own way.
+fn edited(runs: &[&Run]) -> Vec<Finding> {
+    let mut groups: BTreeMap<_, BTreeMap<&str, BTreeSet<u32>>> = BTreeMap::new();
+    for (run, shard) in sharded(runs) {
+        let Some(digest) = run.edits_digest.as_deref() else { continue };
+        groups.entry((&shard.plan, &run.family)).or_default().entry(digest).or_default().insert(shard.index);
+    }
+    let mut findings = Vec::new();
+    for versions in groups.values() {
+        // If every version has the same shards, they are several runs, as in a matrix of systems.
+        let sets: BTreeSet<_> = versions.values().collect();
+        if sets.len() > 1 {
+            let parts =
+                Vec::from_iter(sets.iter().map(|set| format!("shard {}", set.iter().copied().collect::<Ranges>())));
+            let message = format!(
+                "the shards ran with different uncommitted edits ({}); delete the old streams, and run those shards again",
+                parts.join("; ")
+            );
+            findings.push(codes::STALE_SHARD.finding(message));
+        }
     }
     findings
 }

@@ -160,3 +160,27 @@ fn shards_of_different_commits_are_an_error_with_or_without_coverage() {
         assert_eq!(codes.iter().filter(|code| *code == "stale-shard").count(), 1, "{command}");
     }
 }
+
+#[test]
+fn shards_from_before_and_after_an_uncommitted_edit_are_an_error() {
+    let sandbox = measured();
+    let shard = |index: u32| {
+        sandbox.ok(&format!(
+            "cmake --build build && {RUN} --shard {index}/2 | cov-merge >merged-{index}
+             gpu-run -q build --gpus none --shard {index}/2 >plain-{index}"
+        ))
+    };
+    shard(1);
+    sandbox.ok("echo more >>README.md; touch src/main.c; chmod +x src/library.c");
+    shard(2);
+    for edit in ["s/n + 1/n + 2/", "s/n + 2/n + 3/"] {
+        sandbox.ok("cov-merge merged-? && report-render plain-?");
+        sandbox.ok(&format!("sed -i '{edit}' src/library.c"));
+        shard(1);
+        for command in ["cov-merge merged-?", "report-render --json plain-?"] {
+            assert_eq!(sandbox.run(command).exits(3).finding_codes(), ["stale-shard"], "{command}");
+        }
+        sandbox.ok(&format!("{AS_RELEASED} merged-2 | cov-merge - merged-1"));
+        shard(2);
+    }
+}

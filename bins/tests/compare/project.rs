@@ -9,7 +9,7 @@ pub const RUN: &str = "gpu-run -q build --gpus none --coverage";
 /// A filter that leaves a stream as the first release wrote it.
 pub const AS_RELEASED: &str = r#"jq -c 'del(.role, .gaps, .excluded_files, .lists_all_excluded_files, .line_settings,
     .source_digests, .stale_files)
-    | if .type == "finding" then del(.status) elif .type == "run" then del(.commit) else . end'"#;
+    | if .type == "finding" then del(.status) elif .type == "run" then del(.commit, .edits_digest) else . end'"#;
 
 const MAIN: &str = r#"#include <signal.h>
 #include <stdlib.h>

@@ -1,5 +1,6 @@
 //! What git knows about a folder.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -7,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::MAX_DIFF_BYTES;
+use crate::languages::FileKind;
 use crate::process;
 use crate::text;
 
@@ -30,6 +32,23 @@ pub fn head_commit(folder: &Path) -> Option<String> {
     let (top, _) = checkout(folder)?;
     // CI containers often have no git, or one that refuses a checkout made by another user.
     head_from_files(&top.join(".git")).or_else(|| git_line(&top, &["rev-parse", "--verify", "HEAD"]).ok())
+}
+
+/// A digest of the uncommitted edits to code in the checkout that holds `folder`. `None` if git cannot tell.
+///
+/// Other files are left out, since tests may rewrite tracked data.
+pub fn edits_digest(folder: &Path) -> Option<String> {
+    let (top, _) = checkout(folder)?;
+    // Artifacts lose their modes on the way to another job.
+    let arguments = ["-c", "core.fileMode=false", "-c", "diff.autoRefreshIndex=true", "diff", "--name-only", "-z"];
+    let names = git(&top, &[&arguments[..], &["--no-renames", "--ignore-submodules", "HEAD", "--"]].concat()).ok()?;
+    let names = text::from_vec(names);
+    let is_code = |name: &&str| FileKind::of(name) != FileKind::Other || name.ends_with(".sh");
+    let mut edits = String::new();
+    for name in names.split('\0').filter(is_code).collect::<BTreeSet<_>>() {
+        edits += &format!("{name}\0{}\0", text::digest_of_file(&top.join(name)).unwrap_or_default());
+    }
+    Some(text::digest(edits.as_bytes()))
 }
 
 fn head_from_files(git_folder: &Path) -> Option<String> {

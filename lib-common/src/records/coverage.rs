@@ -132,7 +132,7 @@ impl CoverageGap {
             Self::TestsNotRun => "some tests did not run",
             Self::CountersLost => "some tests left no coverage data",
             Self::BadInput => "an input could not be read",
-            Self::MixedCommits => "it mixes several commits",
+            Self::MixedCommits => "it mixes several commits or edits",
             Self::Other => "a later release found it incomplete",
         }
     }

@@ -16,6 +16,9 @@ pub struct Run {
     /// The commit that was checked out there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// In a shard, a digest of the uncommitted edits to code there, even if there are none. Absent if it is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub edits_digest: Option<String>,
     /// Seconds since 1970.
     pub started: Option<f64>,
     /// The most specific family of its GPUs; null on the CPU.

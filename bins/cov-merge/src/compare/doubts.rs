@@ -31,7 +31,7 @@ fn unproven(reason: String) -> Result<(), Doubt> {
 /// Whatever caused a gap has set its own status, unless the user accepted it. Mixed commits are only a warning.
 pub fn check_run(head: &Merged) -> Result<(), Doubt> {
     if head.origin.gaps.contains(&CoverageGap::MixedCommits) {
-        return unproven("the coverage mixes several commits; merge the runs of one".to_owned());
+        return unproven("the coverage mixes several commits or edits; merge the runs of one".to_owned());
     }
     head.gaps_text().map_or(Ok(()), |gaps| Err(Doubt::Expected(format!("the coverage is incomplete: {gaps}"))))
 }

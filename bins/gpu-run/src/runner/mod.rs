@@ -96,6 +96,7 @@ fn announce(stage: &Stage, settings: &Settings, plan: &Plan, pool: &Pool, leases
         build_dir: plan.tree.dir().display().to_string(),
         source_dir: plan.tree.source_dir().map(|dir| dir.display().to_string()),
         commit: plan.tree.source_dir().and_then(lib_common::diff::head_commit),
+        edits_digest: plan.shard.as_ref().and(plan.tree.source_dir()).and_then(lib_common::diff::edits_digest),
         started: Some(host::now()),
         family: first_gpu.and_then(|gpu| gpu.families.first().cloned()),
         coverage: settings.coverage.map(|scope| scope.name().to_owned()),
