@@ -155,6 +155,8 @@ fn a_test_of_which_one_process_wrote_no_counters_runs() {
         ("sh -c \"./unit; ./app | grep right\"", "", &format!("write(1, \"right\", 5); {CRASH}")),
         ("sh -c \"./unit; ./bare | grep right\"", "", &format!("write(1, \"right\", 5); {CRASH}")),
         ("sh ${CMAKE_SOURCE_DIR}/outer.sh", early, ""),
+        ("python3 ${CMAKE_SOURCE_DIR}/harness.py", early, ""),
+        ("sh -c \"./app first && ./app\"", early, "clearenv();"),
     ] {
         let cmake = format!("{programs}\nadd_test(NAME lossy COMMAND {command})");
         let files = [
@@ -162,9 +164,92 @@ fn a_test_of_which_one_process_wrote_no_counters_runs() {
             ("ends.h", "#define LEAVE _exit(0)\n#define RUN(command) system(command)\n"),
             ("outer.sh", "./app first && sh \"$(dirname \"$0\")/inner.sh\"\n"),
             ("inner.sh", "env -i ./app\n"),
+            ("harness.py", "from subprocess import *\ncheck_call(['./app', 'first'])\ncheck_call('./app', env={})\n"),
         ];
         let project = Project::with_library(&cmake, &files).measured("--coverage", "-G Ninja");
         assert_eq!(project.chosen_for("lib.c", "n * 2", "n + 2"), ["lossy", "unit"], "{command} {ending}");
+    }
+}
+
+#[test]
+fn code_that_loses_counts_and_leaves_no_trace_runs_everything() {
+    for (declarations, before, ending) in [
+        ("void __gcov_dump(void);", "__gcov_dump();", ""),
+        ("void __gcov_reset(void);", "", "__gcov_reset();"),
+        ("static pid_t (*start)(void) = fork;", "if (start())\n        return wait(&argc) < 0 || argc;", "_exit(0);"),
+        ("static int (*run)(const char*) = system;", "if (argc == 1)\n        return !!run(\"./app x\");", "_exit(0);"),
+    ] {
+        let cmake = "add_executable(app app.c)\nadd_test(NAME lossy COMMAND app)";
+        let project = Project::with_library(cmake, &[("app.c", &program(before, ending)), ("ends.h", declarations)]);
+        let chosen = project.measured("--coverage", "-G Ninja").chosen_for("lib.c", "n * 2", "n + 2");
+        assert_eq!(chosen, ["idle", "lossy", "unit"], "{declarations}");
+    }
+}
+
+#[test]
+fn a_variable_that_is_named_system_widens_nothing() {
+    let project = Project::with_library("", &[("units.h", "int convert(int system);\n")]);
+    assert_eq!(project.measured("--coverage", "").chosen_for("lib.c", "n * 2", "n * 3"), ["unit"]);
+}
+
+#[test]
+fn constexpr_behind_a_macro_or_an_option_runs_everything() {
+    let source = format!(
+        "#ifndef PURE\n#define PURE\n#endif\nPURE {LIBRARY}int main(int argc, char**) {{\n\
+         constexpr int six = twice(3);\n    return argc > 1 ? twice(argc) != 4 : six != 6;\n}}\n"
+    );
+    let option = "target_compile_definitions(unit PRIVATE \"PURE=static constexpr\")";
+    for (definition, option, generator) in
+        [("#define PURE constexpr\n", "", ""), ("", option, GENERATORS[0]), ("", option, GENERATORS[1])]
+    {
+        let cmake = format!("add_executable(unit unit.cpp)\n{option}\n{UNIT_TESTS}");
+        let project = Project::new(&cmake, &[("unit.cpp", &format!("{definition}{source}"))]);
+        assert_eq!(
+            project.measured("--coverage", generator).chosen_for("unit.cpp", "n * 2", "n + 2"),
+            ["idle", "unit"]
+        );
+    }
+}
+
+#[test]
+fn a_new_use_of_the_counter_macro_runs_everything() {
+    let source = format!(
+        "#define ID __COUNTER__\n{LIBRARY}int main(int argc, char** argv) {{\n    return argc > 1 ? !twice(2) : ID;\n}}\n"
+    );
+    let project = Project::new(&format!("add_executable(unit unit.c)\n{UNIT_TESTS}"), &[("unit.c", &source)]);
+    assert_eq!(project.measured("--coverage", "").chosen_for("unit.c", "n * 2", "n * 2 + ID"), ["idle", "unit"]);
+}
+
+#[test]
+fn a_header_that_one_object_may_filter_out_runs_everything() {
+    for (flag, generator) in [("exclude-files=api", GENERATORS[0]), ("filter-files=user.c", GENERATORS[1])] {
+        let cmake = format!(
+            "add_executable(unit unit.c)\nadd_executable(user user.c)\nadd_test(NAME user COMMAND user)\n\
+             target_compile_options(user PRIVATE -fprofile-{flag})\n{UNIT_TESTS}"
+        );
+        let unit = format!("#include \"api.h\"\n{UNIT}");
+        let user = "#include \"api.h\"\nint main(void) {\n    return twice(3) != 6;\n}\n";
+        let project = Project::new(&cmake, &[("api.h", HEADER), ("unit.c", &unit), ("user.c", user)]);
+        let chosen = project.measured("--coverage", generator).chosen_for("api.h", "n * 2", "n + 2");
+        assert_eq!(chosen, ["idle", "unit", "user"], "{flag}");
+    }
+}
+
+#[test]
+#[ignore = "needs Debian's clang"]
+fn code_that_runs_after_the_source_based_profile_is_written_counts_as_run() {
+    let check = "{\n    if (twice(3) != 6)\n        puts(\"wrong\");\n}";
+    let cmake = format!(
+        "add_executable(unit unit.cpp)\n{UNIT_TESTS}\nset_tests_properties(idle PROPERTIES FAIL_REGULAR_EXPRESSION wrong)"
+    );
+    for late in
+        [format!("struct Last {{ ~Last() {check} }} last;"), format!("__attribute__((destructor)) void last() {check}")]
+    {
+        let source = format!("#include <stdio.h>\n{LIBRARY}{late}\n{UNIT}");
+        for flags in [SOURCE_BASED, "--coverage"] {
+            let project = Project::new(&cmake, &[("unit.cpp", &source)]).with_clang().measured(flags, "");
+            assert_eq!(project.chosen_for("unit.cpp", "n * 2", "n + 2"), ["idle", "unit"], "{late} {flags}");
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! One walk through a build tree, for the files that show how its sources are used.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -11,6 +11,8 @@ use lib_common::languages::FileKind;
 use lib_common::records::CoverageData;
 use lib_common::text;
 use walkdir::{DirEntry, WalkDir};
+
+const MAKEFILE_RULES: [&str; 3] = ["build.make", "flags.make", "Makefile.cmake"];
 
 #[derive(Default)]
 pub struct BuildFiles {
@@ -39,7 +41,7 @@ impl BuildFiles {
                 if name != "cmake_device_link.o" {
                     files.objects.push(entry.into_path());
                 }
-            } else if name.ends_with(".ninja") || name == "build.make" || name == "Makefile.cmake" {
+            } else if name.ends_with(".ninja") || MAKEFILE_RULES.contains(&name.as_str()) {
                 files.rules.push(entry.into_path());
             } else if matches!(FileKind::of(&name), FileKind::Source | FileKind::Header | FileKind::Python) {
                 files.sources.push(entry.into_path());
@@ -48,6 +50,15 @@ impl BuildFiles {
             }
         }
         files
+    }
+
+    /// The distinct lines of the rules that have this text.
+    pub fn rule_lines(&self, text: &str) -> BTreeSet<String> {
+        let mut lines = BTreeSet::new();
+        for rules in self.rules.iter().filter_map(|path| read(path)) {
+            lines.extend(rules.lines().filter(|line| line.contains(text)).map(str::to_owned));
+        }
+        lines
     }
 
     pub fn shown<'a>(&self, path: &'a Path) -> std::path::Display<'a> {

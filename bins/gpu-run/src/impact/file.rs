@@ -2,21 +2,26 @@
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use lib_common::ctest::BuildTree;
 use lib_common::diff::{Diff, FileDiff};
 use lib_common::languages::FileKind;
 use lib_common::ranges::Ranges;
 
-use super::build_files::{BuildFiles, file_name};
+use super::build_files::{BuildFiles, file_name, read};
 use super::build_uses::{self, Original};
 use super::map::{Map, Reasons};
 use super::objects::{Counters, Objects};
 use super::source::calls::Macros;
-use super::source::{self, Changes, LineNumbers};
+use super::source::exit_code::ExitCode;
+use super::source::{self, Changes, Expansions};
 use super::{ImpactSettings, optimization, sides};
 use crate::baseline::{Baseline, MeasuredFile};
+
+/// With one of these, an object counts only some of its code.
+const PROFILE_FILTERS: [&str; 4] =
+    ["-fprofile-exclude-files", "-fprofile-filter-files", "-fprofile-list", "-fprofile-function-groups"];
 
 /// What a change does, if it can be narrowed down.
 pub struct Impact<'a> {
@@ -48,6 +53,8 @@ pub struct Analyzer<'a> {
     build: OnceCell<BuildFiles>,
     macros: OnceCell<Macros>,
     optimization: OnceCell<Option<String>>,
+    profile_filter: OnceCell<Option<&'static str>>,
+    exit_code: OnceCell<ExitCode>,
 }
 
 impl<'a> Analyzer<'a> {
@@ -58,8 +65,8 @@ impl<'a> Analyzer<'a> {
         tree: &'a BuildTree,
         settings: &'a ImpactSettings,
     ) -> Self {
-        let (build, macros, optimization) = Default::default();
-        Self { baseline, map, root, tree, settings, build, macros, optimization }
+        let (build, macros, optimization, profile_filter, exit_code) = Default::default();
+        Self { baseline, map, root, tree, settings, build, macros, optimization, profile_filter, exit_code }
     }
 
     pub fn build(&self) -> &BuildFiles {
@@ -67,7 +74,26 @@ impl<'a> Analyzer<'a> {
     }
 
     pub fn macros(&self) -> &Macros {
-        self.macros.get_or_init(|| Macros::under(self.root))
+        self.macros.get_or_init(|| {
+            let mut macros = Macros::default();
+            for (_, text) in self.sources() {
+                macros.add(&text);
+            }
+            for line in self.build().rule_lines("-D") {
+                macros.add_options(&line);
+            }
+            macros
+        })
+    }
+
+    /// The project's C and C++ files with their text: those that git does not ignore, and those that the build made.
+    pub fn sources(&self) -> impl Iterator<Item = (PathBuf, String)> {
+        let downloads = self.build().top.join("_deps");
+        let generated = self.build().sources.iter().filter(move |path| !path.starts_with(&downloads)).cloned();
+        let paths = ignore::Walk::new(self.root).flatten().map(ignore::DirEntry::into_path).chain(generated);
+        paths
+            .filter(|path| path.to_str().is_some_and(is_compiled))
+            .filter_map(|path| read(&path).map(|text| (path, text)))
     }
 
     /// An `Err` says why any test may be affected.
@@ -93,7 +119,7 @@ impl<'a> Analyzer<'a> {
         }
 
         let objects = Objects::new(self.tree, self.build(), &edits.iter().map(|edit| file_name(edit.path)).collect());
-        let line_numbers = LineNumbers::new(self.macros());
+        let expansions = Expansions::new(self.macros());
         for edit in &edits {
             let path = edit.path;
             if edit.kind == FileKind::Python {
@@ -101,7 +127,7 @@ impl<'a> Analyzer<'a> {
                 impact.reached.add_file(path, &format!("it ran code of {path}, which changed"));
                 impact.python_files.push(path);
             } else {
-                source::compare(&edit.old, &edit.new, edit.measured, &line_numbers)
+                source::compare(&edit.old, &edit.new, edit.measured, &expansions)
                     .and_then(|changes| self.add_changes(edit, &changes, &objects, &mut impact))
                     .map_err(|why| format!("{path} {why}"))?;
             }
@@ -170,6 +196,17 @@ impl<'a> Analyzer<'a> {
             let object = self.build().shown(object.path);
             return Err(format!("may be compiled into {object}, which has no coverage counters"));
         }
+        // If only one object holds the file, the base's figures show what the filter let through.
+        if holders.len() > 1
+            && let Some(flag) = self.profile_filter()
+        {
+            return Err(format!("is compiled into several objects, and {flag} may leave it uncounted in some"));
+        }
+        if holders.iter().any(|object| object.counters() == Counters::SourceBased)
+            && self.exit_code().reaches(&changes.names)
+        {
+            return Err("changed in a function that may run at exit, after source-based coverage is written".into());
+        }
         let all_are =
             |kinds: &[Counters]| !holders.is_empty() && holders.iter().all(|it| kinds.contains(&it.counters()));
         impact.changes_compiled_code = true;
@@ -206,6 +243,24 @@ impl<'a> Analyzer<'a> {
     fn optimization(&self) -> Option<&str> {
         self.optimization.get_or_init(|| optimization::flag(self.tree, &self.build().top)).as_deref()
     }
+
+    fn profile_filter(&self) -> Option<&str> {
+        *self.profile_filter.get_or_init(|| {
+            let lines = self.build().rule_lines("-fprofile-");
+            PROFILE_FILTERS.into_iter().find(|flag| lines.iter().any(|line| line.contains(flag)))
+        })
+    }
+
+    fn exit_code(&self) -> &ExitCode {
+        self.exit_code.get_or_init(|| {
+            let paths = self.baseline.paths().into_iter().filter(|path| is_compiled(path));
+            ExitCode::new(self.macros(), paths.filter_map(|path| read(&self.root.join(path))))
+        })
+    }
+}
+
+pub fn is_compiled(path: &str) -> bool {
+    matches!(FileKind::of(path), FileKind::Source | FileKind::Header)
 }
 
 fn original<'a>(edit: &'a Edit, objects: &Objects<'a>) -> Original<'a> {

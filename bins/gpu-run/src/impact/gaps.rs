@@ -10,20 +10,21 @@ use std::rc::Rc;
 
 use lib_common::cpp::tokens;
 use lib_common::ctest::ListedTest;
-use lib_common::languages::FileKind;
 use lib_common::ranges::Ranges;
 
 use super::build_files::{file_name, read};
-use super::file::{Analyzer, Impact};
+use super::file::{Analyzer, Impact, is_compiled};
 use super::map::Reasons;
 use super::python::PythonTests;
 use super::scripts::Scripts;
 use super::source::calls::Calls;
 use super::symbols::Symbols;
+use super::untraceable;
 
-const EXEC: [&str; 9] = ["execl", "execle", "execlp", "execv", "execve", "execveat", "execvp", "execvpe", "fexecve"];
-const SPAWN: [&str; 4] = ["system", "popen", "posix_spawn", "posix_spawnp"];
-const FORK: [&str; 4] = ["fork", "vfork", "forkpty", "daemon"];
+pub const EXEC: [&str; 9] =
+    ["execl", "execle", "execlp", "execv", "execve", "execveat", "execvp", "execvpe", "fexecve"];
+pub const SPAWN: [&str; 4] = ["system", "popen", "posix_spawn", "posix_spawnp"];
+pub const FORK: [&str; 5] = ["fork", "_Fork", "vfork", "forkpty", "daemon"];
 const DEATH_TESTS: [&str; 8] = [
     "ASSERT_DEATH",
     "ASSERT_DEATH_IF_SUPPORTED",
@@ -34,8 +35,9 @@ const DEATH_TESTS: [&str; 8] = [
     "EXPECT_DEBUG_DEATH",
     "EXPECT_EXIT",
 ];
-const SUDDEN_ENDS: [&str; 8] =
-    ["_exit", "_Exit", "quick_exit", "abort", "raise", "kill", "terminate", "__builtin_trap"];
+/// After `clearenv`, a process writes its counters where the test's are not looked for.
+const SUDDEN_ENDS: [&str; 9] =
+    ["_exit", "_Exit", "quick_exit", "abort", "raise", "kill", "terminate", "__builtin_trap", "clearenv"];
 /// clang's `--coverage` assumes that calls return. A function that is left in one of these ways may count as not run.
 /// An exception is seen where it is caught, since `if (bad) throw` is a line that every caller runs.
 const UNWINDING: [&str; 27] = [
@@ -91,6 +93,8 @@ pub struct Gaps<'a> {
     seen_spawns: HashSet<&'static str>,
     /// Some place in the sources that ends a process without writing its counters.
     sudden_end: Option<String>,
+    /// Why any test may have lost counts.
+    untraceable: Option<String>,
     embeds_python: bool,
     python: Option<PythonTests<'a>>,
     programs: HashMap<PathBuf, Option<Rc<Program<'a>>>>,
@@ -109,6 +113,7 @@ impl<'a> Gaps<'a> {
             throwing: Reasons::new(map),
             seen_spawns: HashSet::new(),
             sudden_end: None,
+            untraceable: None,
             embeds_python: false,
             python: None,
             programs: HashMap::new(),
@@ -119,6 +124,7 @@ impl<'a> Gaps<'a> {
         }
         if impact.changes_compiled_code || gaps.python.is_some() {
             gaps.read_sources(&paths);
+            gaps.untraceable = untraceable::find(analyzer);
         }
         gaps
     }
@@ -131,7 +137,7 @@ impl<'a> Gaps<'a> {
         let (unwinds, throws) = (Calls::new(macros, &UNWINDING), Calls::new(macros, &["throw"]));
         for path in paths {
             self.paths_by_name.entry(file_name(path)).or_default().push(path);
-            if !matches!(FileKind::of(path), FileKind::Source | FileKind::Header) {
+            if !is_compiled(path) {
                 continue;
             }
             let old_text = self.impact.old_texts.get(path).cloned();
@@ -179,6 +185,7 @@ impl<'a> Gaps<'a> {
     fn may_start_python(&mut self, test: &ListedTest) -> bool {
         let Some(program) = self.own_program(test) else { return true };
         self.embeds_python
+            || self.untraceable.is_some()
             || program.embeds_python
             || program.starts_process.is_some()
             || self.spawning.reason(&test.name).is_some()
@@ -186,7 +193,9 @@ impl<'a> Gaps<'a> {
     }
 
     fn lost_counters(&mut self, test: &ListedTest) -> Option<String> {
-        if let Some(why) = self.spawning.reason(&test.name).or(self.unwinding.reason(&test.name)) {
+        if let Some(why) =
+            self.spawning.reason(&test.name).or(self.unwinding.reason(&test.name)).or(self.untraceable.as_deref())
+        {
             return Some(why.to_owned());
         }
         if self.own_program(test).is_some() {
@@ -206,6 +215,9 @@ impl<'a> Gaps<'a> {
         let mentions = self.scripts.mentions_of(test, self.analyzer.build());
         if let Some(word) = mentions.lossy_word {
             return Some(format!("its command or script has `{word}`"));
+        }
+        if mentions.changes_environment {
+            return Some("its command or script may give a program another environment".to_owned());
         }
         self.lost_by_programs(test, mentions.programs)
     }
@@ -255,7 +267,11 @@ impl<'a> Gaps<'a> {
         let unseen_spawns = SPAWN.into_iter().filter(|name| !self.seen_spawns.contains(name));
         Program {
             witnesses,
-            starts_process: EXEC.into_iter().chain(unseen_spawns).find(|name| symbols.imports.contains(*name)),
+            starts_process: EXEC
+                .into_iter()
+                .chain(unseen_spawns)
+                .chain(["clone"])
+                .find(|name| symbols.imports.contains(*name)),
             embeds_python: symbols.imports.iter().any(|name| name.starts_with("Py")),
             may_have_counters: symbols.may_have_counters(),
         }

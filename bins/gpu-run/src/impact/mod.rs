@@ -14,6 +14,7 @@ mod scripts;
 mod sides;
 mod source;
 mod symbols;
+mod untraceable;
 
 use std::collections::HashMap;
 use std::ffi::OsStr;

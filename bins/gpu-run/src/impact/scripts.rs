@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use lib_common::ctest::ListedTest;
 use lib_common::text;
+use regex::Regex;
 
 use super::build_files::{BuildFiles, file_name};
 
 /// A larger file is data.
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 /// Signs that a process is killed, is expected to die, or writes its counters elsewhere.
-const LOSSY_WORDS: [&str; 19] = [
+const LOSSY_WORDS: [&str; 18] = [
     "!",
     "$?",
     "returncode",
@@ -28,16 +30,26 @@ const LOSSY_WORDS: [&str; 19] = [
     "_exit",
     "sudo",
     "ssh",
-    "--ignore-environment",
     "GCOV_PREFIX",
     "LLVM_PROFILE_FILE",
 ];
+/// Signs that a process gets other variables than those that say where its counters go.
+static OWN_ENVIRONMENT: LazyLock<Regex> = LazyLock::new(|| {
+    let patterns = [
+        // An argument of Python's subprocess, or an option of env(1) or `cmake -E env`.
+        r#"\benv["']?\s*[=:]|\benv["',\s]+-|\bexec\s+-c|%ENV\b"#,
+        r"\b(?:environb?|unset|unsetenv\w*|delenv|clearenv|(?:exec|spawn)[lv]p?e|posix_spawnp?)\b",
+        r"\b(?:su|runuser|docker|podman|bwrap|tox)\s",
+    ];
+    Regex::new(&format!("(?-u){}", patterns.join("|"))).expect("the pattern is valid")
+});
 
 #[derive(Default)]
 pub struct Mentions {
     /// The build's executables that are named.
     pub programs: BTreeSet<PathBuf>,
     pub lossy_word: Option<&'static str>,
+    pub changes_environment: bool,
     /// Other files that a script names.
     files: BTreeSet<PathBuf>,
 }
@@ -56,6 +68,7 @@ impl Scripts {
                 let mentions = self.0.entry(path).or_insert_with_key(|path| read_script(path, build));
                 all.programs.extend(mentions.programs.iter().cloned());
                 all.lossy_word = all.lossy_word.or(mentions.lossy_word);
+                all.changes_environment |= mentions.changes_environment;
                 pending.extend(mentions.files.iter().chain(&mentions.programs).cloned());
             }
         }
@@ -75,15 +88,12 @@ fn read_script(path: &Path, build: &BuildFiles) -> Mentions {
 }
 
 fn mentions_in(text: &str, build: &BuildFiles) -> Mentions {
-    let (mut mentions, mut previous) = (Mentions::default(), "");
+    let mut mentions = Mentions { changes_environment: OWN_ENVIRONMENT.is_match(text), ..Mentions::default() };
     mentions.lossy_word = text.contains("||").then_some("||");
     for name in words(text).map(file_name) {
         mentions.programs.extend(build.executables.get(name).into_iter().flatten().cloned());
         let method = name.rsplit('.').next().unwrap_or_default();
-        let clears_environment = (previous == "env" && matches!(name, "-i" | "-")).then_some("env -i");
-        let lossy_word = LOSSY_WORDS.into_iter().find(|lossy| *lossy == method).or(clears_environment);
-        mentions.lossy_word = mentions.lossy_word.or(lossy_word);
-        previous = name;
+        mentions.lossy_word = mentions.lossy_word.or(LOSSY_WORDS.into_iter().find(|lossy| *lossy == method));
     }
     mentions
 }

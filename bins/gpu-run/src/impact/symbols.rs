@@ -12,7 +12,7 @@ use object::{Endianness, ReadCache};
 use super::build_files::file_name;
 
 /// What googletest's death tests call. Every program that links it imports these.
-const GOOGLETEST_IMPORTS: [&str; 2] = ["execv", "execve"];
+const GOOGLETEST_IMPORTS: [&str; 3] = ["clone", "execv", "execve"];
 
 pub struct Symbols {
     /// The file names of the sources that were linked in. A stripped program has none.

@@ -1,23 +1,21 @@
 //! Where sources use certain functions or keywords, directly or through the project's macros.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 
 use lib_common::cpp::{Token, tokens};
-use lib_common::languages::FileKind;
 use memchr::memmem;
 
 use super::outline::braced;
-use crate::impact::build_files::read;
 
 /// These count wherever they stand: as a keyword, a member or a template.
-const KEYWORDS: [&str; 5] = ["throw", "__LINE__", "get_future", "Throws", "ThrowsMessage"];
+const KEYWORDS: [&str; 6] = ["throw", "__LINE__", "__COUNTER__", "get_future", "Throws", "ThrowsMessage"];
 /// As a default argument, each of these takes the line number of the caller.
 const CALLER_LINE_WORDS: [&str; 2] = ["__builtin_LINE", "source_location"];
 
 /// The macros that a project defines.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Macros {
+    names: HashSet<String>,
     /// For each word, the macros whose replacement has it.
     users: HashMap<String, HashSet<String>>,
     /// Some function may take its caller's line number.
@@ -25,18 +23,6 @@ pub struct Macros {
 }
 
 impl Macros {
-    /// Those of every C and C++ file below `root` that git does not ignore.
-    pub fn under(root: &Path) -> Self {
-        let mut macros = Self::default();
-        for entry in ignore::Walk::new(root).flatten() {
-            let kind = FileKind::of(entry.file_name().to_str().unwrap_or_default());
-            if matches!(kind, FileKind::Source | FileKind::Header) {
-                macros.add(&read(entry.path()).unwrap_or_default());
-            }
-        }
-        macros
-    }
-
     pub fn add(&mut self, text: &str) {
         self.passes_line_numbers |= CALLER_LINE_WORDS.iter().any(|word| text.contains(word));
         for start in memmem::find_iter(text.as_bytes(), "define") {
@@ -50,10 +36,41 @@ impl Macros {
             let definition = rest[..end].replace('#', " ");
             let tokens = tokens(&definition);
             let Some((name, replacement)) = tokens.split_first() else { continue };
-            for word in replacement.iter().filter(|token| token.is_word()) {
-                self.users.entry(word.text.to_owned()).or_default().insert(name.text.to_owned());
-            }
+            self.names.insert(name.text.to_owned());
+            self.add_user(name.text, replacement.iter().filter(|token| token.is_word()));
         }
+    }
+
+    /// Adds the `-D` options of a line of a build's rules.
+    pub fn add_options(&mut self, line: &str) {
+        for option in line.replace(['"', '\'', '\\'], "").split(" -").filter_map(|option| option.strip_prefix('D')) {
+            self.add(&format!("#define {}", option.replacen('=', " ", 1)));
+        }
+    }
+
+    pub fn add_user<'t>(&mut self, name: &str, words: impl IntoIterator<Item = &'t Token<'t>>) {
+        for word in words {
+            self.users.entry(word.text.to_owned()).or_default().insert(name.to_owned());
+        }
+    }
+
+    pub fn defines(&self, name: &str) -> bool {
+        self.names.contains(name)
+    }
+
+    /// Those of all replacements.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.users.keys().map(String::as_str)
+    }
+
+    /// The macros that expand to one of the words, in any number of steps.
+    pub fn users_of<'a>(&'a self, words: impl IntoIterator<Item = &'a str>) -> HashSet<&'a str> {
+        let (mut macros, mut pending) = (HashSet::new(), Vec::from_iter(words));
+        while let Some(word) = pending.pop() {
+            let users = self.users.get(word).into_iter().flatten().map(String::as_str);
+            pending.extend(users.filter(|name| macros.insert(*name)));
+        }
+        macros
     }
 }
 
@@ -65,12 +82,7 @@ pub struct Calls<'a> {
 
 impl<'a> Calls<'a> {
     pub fn new(project: &'a Macros, functions: &[&'a str]) -> Self {
-        let (mut macros, mut pending) = (HashSet::new(), functions.to_vec());
-        while let Some(word) = pending.pop() {
-            let users = project.users.get(word).into_iter().flatten().map(String::as_str);
-            pending.extend(users.filter(|name| macros.insert(*name)));
-        }
-        Self { functions: functions.iter().copied().collect(), macros }
+        Self { functions: functions.iter().copied().collect(), macros: project.users_of(functions.iter().copied()) }
     }
 
     /// The first and the last line of each use. Compilers may count a call on any line of its statement.

@@ -4,7 +4,9 @@
 //! globals, macros, signatures) acts without a line of it being run, so it must stay the same.
 
 pub mod calls;
+pub mod exit_code;
 mod outline;
+mod specifiers;
 #[cfg(test)]
 mod tests;
 
@@ -12,34 +14,44 @@ use lib_common::cpp::{Token, tokens};
 
 use self::calls::{Calls, Macros};
 use self::outline::{Function, Outline};
+use self::specifiers::{ON_GPU, Specifiers};
 use crate::baseline::MeasuredFile;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Changes {
     /// The first and the last line of each changed function in the old file, ascending.
     pub functions: Vec<(u32, u32)>,
+    /// What other code may call those by.
+    pub names: Vec<String>,
     /// Functions use their own line numbers, and those moved.
     pub moves_line_numbers: bool,
 }
 
-/// What takes a line number from the place where it is used.
-pub struct LineNumbers<'a> {
-    uses: Calls<'a>,
-    any_call_may: bool,
+/// What the project's macros hide from a comparison of tokens.
+pub struct Expansions<'a> {
+    line_numbers: Calls<'a>,
+    any_call_takes_line: bool,
+    counter: Calls<'a>,
+    specifiers: Specifiers<'a>,
 }
 
-impl<'a> LineNumbers<'a> {
+impl<'a> Expansions<'a> {
     pub fn new(macros: &'a Macros) -> Self {
-        Self { uses: Calls::new(macros, &["__LINE__"]), any_call_may: macros.passes_line_numbers }
+        Self {
+            line_numbers: Calls::new(macros, &["__LINE__"]),
+            any_call_takes_line: macros.passes_line_numbers,
+            counter: Calls::new(macros, &["__COUNTER__"]),
+            specifiers: Specifiers::new(macros),
+        }
     }
 
-    fn move_between(&self, old: &[Token], new: &[Token]) -> bool {
-        !self.uses.statements(old).eq(self.uses.statements(new))
+    fn line_numbers_move(&self, old: &[Token], new: &[Token]) -> bool {
+        !self.line_numbers.statements(old).eq(self.line_numbers.statements(new))
     }
 }
 
 /// An `Err` says why any test may be affected, going on from the file's name.
-pub fn compare(old: &str, new: &str, measured: &MeasuredFile, line_numbers: &LineNumbers) -> Result<Changes, String> {
+pub fn compare(old: &str, new: &str, measured: &MeasuredFile, expansions: &Expansions) -> Result<Changes, String> {
     let (old_tokens, new_tokens) = (tokens(old), tokens(new));
     let (Some(old), Some(new)) = (Outline::of(&old_tokens), Outline::of(&new_tokens)) else {
         return Err("has braces that do not pair up, so its functions cannot be told apart".into());
@@ -49,7 +61,7 @@ pub fn compare(old: &str, new: &str, measured: &MeasuredFile, line_numbers: &Lin
         let line = new.skeleton.get(same).or(new.skeleton.last()).map_or(1, |token| token.line);
         return Err(format!("changed outside a function body near line {line}: a macro, a global or a declaration"));
     }
-    if line_numbers.move_between(&old.skeleton, &new.skeleton) {
+    if expansions.line_numbers_move(&old.skeleton, &new.skeleton) {
         return Err("uses line numbers outside a function body, and they moved".into());
     }
     let (mut changes, offloads) = (Changes::default(), old.offloads_functions());
@@ -57,10 +69,14 @@ pub fn compare(old: &str, new: &str, measured: &MeasuredFile, line_numbers: &Lin
         if spelling(before.body).eq(spelling(after.body)) {
             let has_moved = before.body.iter().zip(after.body).any(|(old, new)| old.line != new.line);
             changes.moves_line_numbers |=
-                has_moved && (line_numbers.any_call_may || line_numbers.move_between(before.body, after.body));
-        } else if let Some(what) = why_unproven(before, offloads, measured) {
+                has_moved && (expansions.any_call_takes_line || expansions.line_numbers_move(before.body, after.body));
+        } else if let Some(what) = why_unproven(before, offloads, measured, &expansions.specifiers) {
             return Err(format!("changed in the function at line {}, {what}", after.first_line()));
+        } else if [before, after].iter().any(|it| expansions.counter.statements(it.body).next().is_some()) {
+            let line = after.first_line();
+            return Err(format!("changed in the function at line {line}, whose __COUNTER__ may shift later values"));
         } else {
+            changes.names.extend(before.names().into_iter().map(str::to_owned));
             changes.functions.push((before.first_own_line(), before.last_line()));
         }
     }
@@ -89,16 +105,18 @@ fn spelling<'a>(tokens: &'a [Token]) -> impl Iterator<Item = (&'a str, bool)> {
 }
 
 /// Why the baseline's counts may miss a test that uses this function.
-fn why_unproven(function: &Function, file_offloads: bool, measured: &MeasuredFile) -> Option<&'static str> {
+fn why_unproven(
+    function: &Function,
+    file_offloads: bool,
+    measured: &MeasuredFile,
+    specifiers: &Specifiers,
+) -> Option<&'static str> {
     let (first, brace, last) = (function.first_line(), function.body[0].line, function.last_line());
-    if function.is_gpu_code() || file_offloads || measured.gpu_lines.contains(brace) {
-        return Some("which may run on a GPU, where lines are not counted");
+    if file_offloads || measured.gpu_lines.contains(brace) {
+        return Some(ON_GPU);
     }
-    if function.may_run_at_compile_time() {
-        return Some("which the compiler may run");
-    }
-    if function.is_always_inlined() {
-        return Some("whose inlined code may go uncounted");
+    if let Some(why) = specifiers.why_uncounted(function) {
+        return Some(why);
     }
     let has_lines = |from: u32| (from..=last).any(|line| measured.lines.contains(line));
     // For clang's --coverage a function ends on its last line with code, not on its closing brace.

@@ -88,24 +88,15 @@ impl Function<'_> {
         if is_registered && self.body[1].line > self.body[0].line { self.body[1].line } else { self.first_line() }
     }
 
-    pub fn is_gpu_code(&self) -> bool {
-        // A keyword may stand within `__attribute__((...))`, but a macro in parentheses is no specifier.
-        self.head.iter().any(|token| !token.is_macro() && token.marks_gpu_code())
-            || outside_parentheses(&self.head).any(Token::marks_gpu_code)
-    }
-
-    pub fn may_run_at_compile_time(&self) -> bool {
-        let mut macros = outside_parentheses(&self.head).filter(|token| token.is_macro());
-        self.head.iter().any(|token| ["constexpr", "consteval"].contains(&token.text))
-            || macros.any(|token| token.text.contains("CONSTEXPR") || token.text.contains("CONSTEVAL"))
-    }
-
-    /// Even at `-O0` such a function can vanish into its caller, with no line of its own.
-    pub fn is_always_inlined(&self) -> bool {
-        self.head.iter().any(|token| {
-            let word = token.text.to_lowercase().replace('_', "");
-            word.contains("alwaysinline") || word.contains("forceinline")
-        })
+    /// The tokens by which other code may call it. A destructor has `~`, and an operator its symbol.
+    pub fn names(&self) -> Vec<&str> {
+        let outer: Vec<&str> = outside_parentheses(&self.head).map(|token| token.text).collect();
+        let names = outer.windows(2).filter_map(|pair| match *pair {
+            ["operator", name] | [name @ "~", _] => Some(name),
+            [name, "("] if !ATTRIBUTES.contains(&name) && ![")", "operator"].contains(&name) => Some(name),
+            _ => None,
+        });
+        names.collect()
     }
 }
 
@@ -125,7 +116,7 @@ fn is_local_pragma(directive: &Token) -> bool {
 }
 
 /// Leaves out what is between parentheses, but not the outermost parentheses themselves.
-fn outside_parentheses<'a>(tokens: &'a [Token<'a>]) -> impl Iterator<Item = &'a Token<'a>> {
+pub fn outside_parentheses<'a>(tokens: &'a [Token<'a>]) -> impl Iterator<Item = &'a Token<'a>> {
     let mut depth = 0;
     tokens.iter().filter(move |token| {
         depth -= i64::from(token.text == ")");

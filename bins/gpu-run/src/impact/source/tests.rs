@@ -46,7 +46,7 @@ fn measured() -> MeasuredFile {
 fn compared(header: &str, old: &str, new: &str, measured: &MeasuredFile) -> Result<Changes, String> {
     let mut macros = Macros::default();
     macros.add(header);
-    compare(old, new, measured, &LineNumbers::new(&macros))
+    compare(old, new, measured, &Expansions::new(&macros))
 }
 
 #[track_caller]
@@ -84,6 +84,44 @@ fn a_function_that_is_always_inlined_is_not_vouched_for() {
         let old = FILE.replace("int pick", &format!("{mark} int pick"));
         assert!(compared("", &old, &old.replace("y = 1", "y = 3"), &measured()).is_err());
     }
+}
+
+#[test]
+fn a_macro_before_a_function_must_be_known_to_hide_nothing() {
+    let header = "#define API __attribute__((visibility(\"default\")))\n#define CX constexpr\n#define pure CX\n\
+                  #define BOTH __host__ __device__\n#define FAST always_inline\n#define WRAPPED THEIRS";
+    let is_accepted = |start: &str| {
+        let old = FILE.replace("int pick", &format!("{start} pick"));
+        compared(header, &old, &old.replace("y = 1", "y = 3"), &measured()).is_ok()
+    };
+    for start in ["API int", "FILE*", "template <class TT> URL::Part"] {
+        assert!(is_accepted(start), "{start}");
+    }
+    for start in ["pure int", "BOTH int", "__attribute__((FAST)) int", "WRAPPED int", "THEIRS int", "THEIRS(1) int"] {
+        assert!(!is_accepted(start), "{start}");
+    }
+}
+
+#[test]
+fn code_that_may_run_at_exit_is_followed_by_name() {
+    let mut macros = Macros::default();
+    macros.add("#define LAST __attribute__((destructor))\n#define CALL middle()");
+    let reaches = |root: &str| {
+        let sources = ["void middle() { leaf(); }\nint main() { leaf(); }", root].map(String::from);
+        exit_code::ExitCode::new(&macros, sources.into_iter()).reaches(&["leaf".into()])
+    };
+    for root in [
+        "struct A { ~A() { CALL; } };",
+        "A::~A() { B(); }\nB::B() : b(middle()) {}",
+        "A::~A() { b << 1; }\nvoid operator<<(B, int) { leaf(); }",
+        "LAST void end() { middle(); }",
+        "void middle() __attribute__((destructor));",
+        "int early = atexit([] { other(); middle(); });",
+        "{ middle();",
+    ] {
+        assert!(reaches(root), "{root}");
+    }
+    assert!(!reaches("A::A() { middle(); }\nA::~A() { other(); }\nvoid f() { atexit(other); middle(); }"));
 }
 
 #[test]
