@@ -22,8 +22,8 @@ const SWITCHES: [&str; 8] = ["enable", "enabled", "disable", "disabled", "defaul
 /// A shorter word, such as `postgres`, may by chance be part of a name or a path that later stages need.
 const MIN_UNIQUE_WORD_BYTES: usize = 12;
 /// The fields that no tool looks anything up by.
-const FREE_TEXT_FIELDS: [&str; 6] =
-    ["log_tail", "message", "reason", "command", "environment", "environment_modification"];
+const FREE_TEXT_FIELDS: [&str; 8] =
+    ["cause", "processes", "log_tail", "message", "reason", "command", "environment", "environment_modification"];
 
 #[derive(Default)]
 struct Secrets {

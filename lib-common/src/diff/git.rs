@@ -32,6 +32,17 @@ pub fn head_commit(folder: &Path) -> Option<String> {
     head_from_files(&top.join(".git")).or_else(|| git_line(&top, &["rev-parse", "--verify", "HEAD"]).ok())
 }
 
+/// The branch that is checked out at `dir`. A workflow checks out a bare commit, and names its ref in a variable.
+pub fn head_ref(dir: &Path) -> Option<String> {
+    let (top, _) = checkout(dir)?;
+    let head = match fs::read_to_string(top.join(".git/HEAD")) {
+        Ok(head) => head.strip_prefix("ref:").map(|name| name.trim().to_owned()),
+        Err(_) => git_line(&top, &["symbolic-ref", "HEAD"]).ok(),
+    };
+    let is_workflows = || std::env::var("GITHUB_SHA").ok() == head_commit(dir);
+    head.or_else(|| std::env::var("GITHUB_REF").ok().filter(|_| is_workflows()))
+}
+
 fn head_from_files(git_folder: &Path) -> Option<String> {
     let read = |name: &str| fs::read_to_string(git_folder.join(name)).ok();
     let head = read("HEAD")?;

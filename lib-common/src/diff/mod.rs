@@ -10,7 +10,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-pub use self::git::{head_commit, repository_prefix};
+pub use self::git::{head_commit, head_ref, repository_prefix};
 use crate::records::Hunk;
 use crate::text;
 

@@ -2,6 +2,7 @@
 //!
 //! Saved streams outlive releases: add fields with a default, and never rename or remove one.
 
+mod case;
 mod comparison;
 mod coverage;
 pub(crate) mod format_1;
@@ -17,6 +18,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+pub use case::{Case, CaseCounts, CaseStatus};
 pub use comparison::{
     Baseline, CoverageChange, Gate, GateVerdict, Hunk, PatchCoverage, PatchFile, PatchState, points_text,
 };
@@ -25,7 +27,7 @@ pub use frame::{Begin, End, Finding, Role, Severity, WithRole};
 pub use node::{Gpu, Linkage, Node, Program, Project};
 pub use reach::{FamilyCoverage, LineGroup, TestIndex, TestMap};
 pub use result::{
-    Attempt, CoverageData, GpuFault, Lease, LeaseState, Run, Shard, TestResult, TestStatus, percent_saved,
+    Attempt, CoverageData, GpuFault, Lease, LeaseState, Run, Shard, Start, TestResult, TestStatus, percent_saved,
 };
 pub use test::Test;
 
@@ -80,6 +82,8 @@ records! {
     Linkage = "linkage",
     Test = "test",
     Run = "run",
+    Start = "start",
+    Case = "case",
     TestResult = "result" => |it, json| {
         format_1::upgrade_result(it);
         newer::explain_status(it, json)

@@ -4,7 +4,7 @@ use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::{GateVerdict, GpuFault, LeaseState, PatchState, Role, Severity, TestResult, TestStatus};
+use super::{CaseStatus, GateVerdict, GpuFault, LeaseState, PatchState, Role, Severity, TestResult, TestStatus};
 
 pub trait Enumeration: DeserializeOwned {
     /// Chosen so that an unknown value never counts as a pass.
@@ -21,6 +21,7 @@ macro_rules! stand_ins {
 
 stand_ins! {
     TestStatus = Self::Failed,
+    CaseStatus = Self::Failed,
     GateVerdict = Self::Failed,
     PatchState = Self::Measured,
     LeaseState = Self::Held,

@@ -1,14 +1,19 @@
 //! The records of a test run.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{is_false, newer};
+use super::{CaseCounts, is_false, newer};
 
 /// One run of gpu-run. The `result` and `coverage-data` records after it belong to it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Run {
+    /// Unique among all runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     pub hostname: String,
     pub build_dir: String,
     /// The build's CMake source folder.
@@ -16,6 +21,9 @@ pub struct Run {
     /// The commit that was checked out there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// The branch or tag, such as `refs/heads/main`.
+    #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
+    pub git_ref: Option<String>,
     /// Seconds since 1970.
     pub started: Option<f64>,
     /// The most specific family of its GPUs; null on the CPU.
@@ -82,6 +90,24 @@ impl TestStatus {
     }
 }
 
+/// An attempt at a test has begun. With no `result` after it, the test was running when the run was killed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Start {
+    pub name: String,
+    /// From 1.
+    #[serde(default)]
+    pub attempt: u32,
+    /// The `index` of each GPU that it holds.
+    #[serde(default)]
+    pub gpus: Vec<u32>,
+    /// Seconds since 1970.
+    #[serde(default)]
+    pub started: Option<f64>,
+    /// The file that gets its output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
+}
+
 /// The verdict on one test.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TestResult {
@@ -117,6 +143,26 @@ pub struct TestResult {
     /// The end of the output of a failed or flaky test, for readers who do not have the log.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub log_tail: Option<String>,
+    /// The lines that explain why a failed or flaky test failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+    /// The source file and line that `cause` points to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause_file: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause_line: Option<u32>,
+    /// The processes of a test that hung, with their stacks if a debugger was at hand.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub processes: Option<String>,
+    /// How many cases its program ran, if its framework is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cases: Option<CaseCounts>,
+    /// The variables that ctest and gpu-run set for it; null for one that they unset.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub environment: BTreeMap<String, Option<String>>,
+    /// A shell command that runs a failed or flaky test again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rerun: Option<String>,
     /// The attempts before the last.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_attempts: Vec<Attempt>,
@@ -134,7 +180,7 @@ pub struct TestResult {
     /// What the GPU runtime reported in the output of the last attempt.
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "newer::read")]
     pub gpu_fault: Option<GpuFault>,
-    /// Counters were being collected, and the test died before it could write its own.
+    /// Counters were being collected, and some of this test's are missing.
     #[serde(default, skip_serializing_if = "is_false")]
     pub counters_lost: bool,
 }
@@ -186,6 +232,9 @@ pub struct Attempt {
     pub started: Option<f64>,
     pub seconds: f64,
     pub gpus: Vec<u32>,
+    /// The file that holds its output.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
 }
 
 /// Where a suite's or a test's raw counters lie. It is written once they are complete.

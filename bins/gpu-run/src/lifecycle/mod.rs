@@ -302,7 +302,7 @@ fn add_attempt(earlier: Option<TestResult>, mut result: TestResult) -> TestResul
     result.attempts += last.attempts;
     result.earlier_attempts = last.earlier_attempts;
     let TestResult { status, started, seconds, gpus, .. } = last;
-    result.earlier_attempts.push(Attempt { status, started, seconds, gpus });
+    result.earlier_attempts.push(Attempt { status, started, seconds, gpus, log: None });
     if result.status == TestStatus::Passed && (last.flaky || status.is_failure()) {
         result.flaky = true;
         result.log_tail = last.log_tail;

@@ -65,7 +65,7 @@ pub fn run(stage: &Stage, settings: &Settings, pool: &Pool, plan: &Plan, signals
     let demand = needs::of_run(settings, plan.tests.iter(), pool.limit);
     let Some(leases) = lease::acquire(stage, &settings.leases, &pool.gpus, demand, signals)? else { return Ok(()) };
     let supervisor = &Supervisor::new(settings.grace)?;
-    announce(stage, settings, plan, pool, &leases, demand.most);
+    announce(stage, settings, plan, run_dir, pool, &leases, demand.most);
 
     thread::scope(|scope| {
         let reporter = Reporter::spawn(scope, stage, plan, run_dir.logs());
@@ -87,9 +87,19 @@ pub fn run(stage: &Stage, settings: &Settings, pool: &Pool, plan: &Plan, signals
     })
 }
 
-fn announce(stage: &Stage, settings: &Settings, plan: &Plan, pool: &Pool, leases: &[Lease], wanted: usize) {
+fn announce(
+    stage: &Stage,
+    settings: &Settings,
+    plan: &Plan,
+    run_dir: &RunDir,
+    pool: &Pool,
+    leases: &[Lease],
+    wanted: usize,
+) {
     let first_gpu = leases.first().map(|lease| &lease.gpu).or(pool.gpus.first());
     stage.emit(&Run {
+        id: run_dir.path.file_name().map(|name| format!("{}-{}", host::name(), name.display())),
+        git_ref: plan.tree.source_dir().and_then(lib_common::diff::head_ref),
         hostname: host::name(),
         build_dir: plan.tree.dir().display().to_string(),
         source_dir: plan.tree.source_dir().map(|dir| dir.display().to_string()),

@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 use lib_common::codes;
 use lib_common::records::{
-    Baseline, Coverage, CoverageChange, CoverageData, CoverageOrigin, CoverageTotal, End, FamilyCoverage, Finding,
-    Gate, GateVerdict, Gpu, Node, PatchCoverage, PatchFile, Record, Run, Severity, Test, TestIndex, TestMap,
+    Baseline, Case, Coverage, CoverageChange, CoverageData, CoverageOrigin, CoverageTotal, End, FamilyCoverage,
+    Finding, Gate, GateVerdict, Gpu, Node, PatchCoverage, PatchFile, Record, Run, Severity, Test, TestIndex, TestMap,
     TestResult,
 };
 use lib_common::stream::{Entry, Facts};
@@ -50,7 +50,11 @@ impl Collector {
             Node::TYPE => self.start_machine(entry.parse()?),
             Gpu::TYPE => self.add_gpu(entry.parse()?),
             Run::TYPE => self.start_run(entry.parse()?),
-            TestResult::TYPE => self.add_result(entry.parse()?),
+            TestResult::TYPE => self.current_run().results.push(entry.parse()?),
+            Case::TYPE => {
+                let case: Case = entry.parse()?;
+                self.current_run().cases.entry(case.test.clone()).or_default().push(case);
+            }
             Test::TYPE => report.listed.push(entry.parse()?),
             Finding::TYPE => report.findings.push(entry.parse()?),
             PatchCoverage::TYPE => self.patch_total = Some(entry.parse()?),
@@ -88,15 +92,15 @@ impl Collector {
     }
 
     fn start_run(&mut self, run: Run) {
-        self.report.runs.push(TestRun { run, results: Vec::new() });
+        self.report.runs.push(TestRun { run, ..TestRun::default() });
         self.in_run = true;
     }
 
-    fn add_result(&mut self, result: TestResult) {
+    fn current_run(&mut self) -> &mut TestRun {
         if !self.in_run {
             self.start_run(Run::default());
         }
-        self.report.runs.last_mut().expect("a run was started").results.push(result);
+        self.report.runs.last_mut().expect("a run was started")
     }
 
     /// Reports what is wrong with the records as a whole. `root` overrides the stream's.

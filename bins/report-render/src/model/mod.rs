@@ -1,6 +1,7 @@
 //! Everything in a stream, as one read-only value that every format presents.
 
 mod collect;
+mod failures;
 mod results;
 mod shards;
 mod suite;
@@ -115,7 +116,7 @@ impl Report {
     /// The recorded time of the tests that a partial run left out, and its percentage of the whole.
     pub fn time_saved(&self) -> (f64, f64) {
         let (mut saved, mut whole) = (0.0, 0.0);
-        for TestRun { run, results } in &self.runs {
+        for TestRun { run, results, .. } in &self.runs {
             let left_out = run.seconds_saved.unwrap_or(0.0);
             saved += left_out;
             whole += run.base_seconds.unwrap_or_else(|| left_out + TestCounts::of(results.iter()).seconds);

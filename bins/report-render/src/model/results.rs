@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lib_common::records::{Run, TestResult, TestStatus};
+use lib_common::records::{Case, Run, TestResult, TestStatus};
 
 use super::Report;
 
@@ -12,6 +12,8 @@ pub struct TestRun {
     pub run: Run,
     /// By name.
     pub results: Vec<TestResult>,
+    /// By the name of their test, in the order in which they ran.
+    pub cases: BTreeMap<String, Vec<Case>>,
 }
 
 impl TestRun {
