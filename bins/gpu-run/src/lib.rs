@@ -6,6 +6,7 @@ mod command;
 mod coverage;
 mod dependencies;
 mod devices;
+pub mod diagnosis;
 mod history;
 mod host;
 mod impact;

@@ -1,0 +1,147 @@
+//! The console output of Catch2 2 and 3. By default it names only the cases that fail or are skipped.
+
+use std::sync::LazyLock;
+
+use lib_common::records::{Case, CaseStatus};
+use regex::Regex;
+
+use super::excerpt::{Excerpt, pattern};
+use super::framework::{Framework, Reading, case};
+
+const MAX_HEADING_LINES: usize = 32;
+
+static ASSERTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(.+):([0-9]+): (FAILED|SKIPPED|PASSED):$"));
+static ALL_PASSED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^All tests passed \([0-9]+ assertions? in ([0-9]+) test cases?\)"));
+
+/// A heading is a rule of dashes, the names of the case and its sections, another rule, a place and a rule of dots.
+#[derive(Default)]
+enum Position {
+    #[default]
+    Outside,
+    InNames(Vec<String>),
+    AfterNames(Vec<String>),
+    InAssertion,
+    AfterLastRule,
+}
+
+#[derive(Default)]
+pub struct Catch2 {
+    reading: Reading,
+    position: Position,
+    /// The case of the last heading, and its sections that the message has yet to name.
+    current: Option<(Case, Excerpt)>,
+    sections: Vec<String>,
+    /// Where the cases of the program that is running start.
+    first_case: usize,
+}
+
+fn is_rule(line: &str, character: u8) -> bool {
+    line.len() >= 40 && line.bytes().all(|byte| byte == character)
+}
+
+impl Catch2 {
+    fn start_case(&mut self, lines: &[String]) {
+        // A long name is wrapped, and sections are indented.
+        let wrapped = 1 + lines.iter().skip(1).take_while(|line| !line.starts_with(' ')).count();
+        let (name, sections) = lines.split_at(wrapped.min(lines.len()));
+        let name = name.join(" ");
+        self.sections = sections.to_vec();
+        if self.current.as_ref().is_none_or(|(case, _)| case.name != name) {
+            self.end_case();
+            self.current = Some((case(&name, CaseStatus::Passed), Excerpt::default()));
+        }
+    }
+
+    fn end_case(&mut self) {
+        if let Some((mut case, message)) = self.current.take() {
+            message.explain(&mut case);
+            self.reading.cases.push(case);
+        }
+    }
+
+    fn start_assertion(&mut self, line: &str) -> bool {
+        let Some((case, message)) = &mut self.current else { return false };
+        let Some(found) = ASSERTION.captures(line).filter(|found| &found[3] != "PASSED") else { return false };
+        if !case.status.is_failure() {
+            case.status = if &found[3] == "FAILED" { CaseStatus::Failed } else { CaseStatus::Skipped };
+        }
+        for section in self.sections.drain(..) {
+            message.push(&format!("in section {}", section.trim()));
+        }
+        message.push(line);
+        message.point_to(&found[1], &found[2]);
+        true
+    }
+
+    fn read_totals(&mut self, line: &str) {
+        if let Some(parts) = line.strip_prefix("test cases: ") {
+            let mut has_failures = false;
+            for (count, word) in parts.split('|').filter_map(|part| part.trim().split_once(' ')) {
+                let status = match word {
+                    "failed" => CaseStatus::Failed,
+                    "skipped" => CaseStatus::Skipped,
+                    _ => CaseStatus::Passed,
+                };
+                has_failures |= status == CaseStatus::Failed && count != "0";
+                self.reading.add_total(status, count);
+            }
+            self.end_program(has_failures);
+        } else if let Some(found) = ALL_PASSED.captures(line) {
+            self.reading.add_total(CaseStatus::Passed, &found[1]);
+            self.end_program(false);
+        } else if line == "No tests ran" {
+            self.reading.totals.get_or_insert_default();
+        }
+    }
+
+    /// Only the totals show that a failure was expected, as under `[!mayfail]`.
+    fn end_program(&mut self, has_failures: bool) {
+        self.end_case();
+        for found in &mut self.reading.cases[self.first_case..] {
+            if found.status == CaseStatus::Failed && !has_failures {
+                *found = case(&found.name, CaseStatus::Passed);
+            }
+        }
+        self.first_case = self.reading.cases.len();
+    }
+}
+
+impl Framework for Catch2 {
+    fn take(&mut self, line: &str) {
+        self.position = match std::mem::take(&mut self.position) {
+            Position::InNames(names) if is_rule(line, b'-') => Position::AfterNames(names),
+            Position::InNames(mut names) if names.len() < MAX_HEADING_LINES && !line.is_empty() => {
+                names.push(line.to_owned());
+                Position::InNames(names)
+            }
+            Position::AfterNames(names) if is_rule(line, b'.') => {
+                self.start_case(&names);
+                Position::Outside
+            }
+            _ if is_rule(line, b'-') => Position::InNames(Vec::new()),
+            _ if is_rule(line, b'=') => Position::AfterLastRule,
+            Position::AfterNames(names) if !line.is_empty() => Position::AfterNames(names),
+            Position::AfterLastRule => {
+                self.read_totals(line);
+                Position::Outside
+            }
+            Position::InAssertion if !line.is_empty() => {
+                if let Some((case, message)) = &mut self.current {
+                    message.push(line);
+                    if line.contains("due to a fatal error condition") {
+                        case.status = CaseStatus::Crashed;
+                    }
+                }
+                Position::InAssertion
+            }
+            _ if line.ends_with("ED:") && self.start_assertion(line) => Position::InAssertion,
+            _ => Position::Outside,
+        };
+    }
+
+    fn finish(mut self: Box<Self>) -> Reading {
+        self.end_case();
+        self.reading
+    }
+}

@@ -1,0 +1,170 @@
+//! Reads a test's output for its cases, and for the lines that explain a failure. It has no say in any verdict.
+
+mod catch2;
+mod doctest;
+mod errors;
+mod excerpt;
+mod framework;
+mod googletest;
+mod pytest;
+pub mod pytest_plugin;
+
+use std::collections::VecDeque;
+use std::sync::LazyLock;
+
+use lib_common::ctest::Pattern;
+use lib_common::records::{Case, CaseCounts, CaseStatus, GpuFault};
+use lib_common::text::{self, counted};
+use regex::Regex;
+
+use self::errors::{Errors, Kind};
+pub use self::excerpt::Excerpt;
+use self::excerpt::{pattern, shortened};
+use self::framework::{Framework, Reading};
+
+/// Longer lines are data, and only their start is read.
+const MAX_LINE_BYTES: usize = 8192;
+const CASES_IN_CAUSE: usize = 3;
+const LAST_LINES: usize = 6;
+
+static COMPLAINT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i-u)\b(?:error|failed|failure|fatal|cannot|mismatch)\b"));
+
+pub struct OutputReader {
+    frameworks: [Box<dyn Framework>; 3],
+    pytest: Box<dyn Framework>,
+    errors: Errors,
+    /// The test's `FAIL_REGULAR_EXPRESSION`, and the first line that matches.
+    fail_patterns: Vec<Pattern>,
+    matched: Option<String>,
+    /// For output in no known form: its first complaints and its last lines, each with its number.
+    complaints: Vec<(usize, String)>,
+    last_lines: VecDeque<(usize, String)>,
+    lines: usize,
+}
+
+/// What one attempt's output says.
+#[derive(Default)]
+pub struct Diagnosis {
+    /// Their `test` is empty.
+    pub cases: Vec<Case>,
+    pub counts: Option<CaseCounts>,
+    pub gpu_fault: Option<GpuFault>,
+    pub sanitizer_report: Option<Excerpt>,
+    /// Why the test failed, if it did, and the place in the source.
+    pub cause: String,
+    pub place: Option<(String, u32)>,
+}
+
+impl OutputReader {
+    pub fn new(fail_patterns: &[String]) -> Self {
+        Self {
+            frameworks: [
+                Box::<googletest::Googletest>::default(),
+                Box::<catch2::Catch2>::default(),
+                Box::<doctest::Doctest>::default(),
+            ],
+            pytest: Box::<pytest::Pytest>::default(),
+            errors: Errors::default(),
+            fail_patterns: fail_patterns.iter().filter_map(|source| Pattern::new(source).ok()).collect(),
+            matched: None,
+            complaints: Vec::new(),
+            last_lines: VecDeque::new(),
+            lines: 0,
+        }
+    }
+
+    pub fn take(&mut self, line: &[u8]) {
+        let text = text::from_bytes(&line[..line.len().min(MAX_LINE_BYTES)]);
+        let text = if text.contains('\x1b') { console::strip_ansi_codes(&text) } else { text.as_ref().into() };
+        let text = text.trim_end_matches(['\r', '\n']);
+        for framework in self.frameworks.iter_mut().chain([&mut self.pytest]) {
+            framework.take(text);
+        }
+        self.errors.take(text);
+        if self.matched.is_none()
+            && let Some(found) = self.fail_patterns.iter().find(|it| it.is_match(line))
+        {
+            self.matched =
+                Some(format!("this line matches FAIL_REGULAR_EXPRESSION `{}`:\n{}", found.as_str(), shortened(text)));
+        }
+        if text.trim().is_empty() {
+            return;
+        }
+        self.lines += 1;
+        if self.complaints.len() < LAST_LINES && COMPLAINT.is_match(text) {
+            self.complaints.push((self.lines, shortened(text)));
+        }
+        if self.last_lines.len() == LAST_LINES {
+            self.last_lines.pop_front();
+        }
+        self.last_lines.push_back((self.lines, shortened(text)));
+    }
+
+    /// `ending` is the signal or the time limit that ended the test. `recorded` are the pytest plugin's cases.
+    pub fn finish(self, ending: Option<&str>, recorded: Vec<Case>) -> Diagnosis {
+        let pytest = self.pytest.finish();
+        let pytest = if recorded.is_empty() { pytest } else { Reading { cases: recorded, totals: None } };
+        let mut diagnosis = Diagnosis {
+            gpu_fault: self.errors.gpu_fault(),
+            sanitizer_report: self.errors.sanitizer_report().cloned(),
+            ..Diagnosis::default()
+        };
+        for reading in self.frameworks.into_iter().map(Framework::finish).chain([pytest]) {
+            if let Some(counts) = reading.counts() {
+                let sum = diagnosis.counts.get_or_insert_default();
+                sum.passed = sum.passed.saturating_add(counts.passed);
+                sum.failed = sum.failed.saturating_add(counts.failed);
+                sum.skipped = sum.skipped.saturating_add(counts.skipped);
+            }
+            diagnosis.cases.extend(reading.cases);
+        }
+
+        // A failed case has its own assertion or traceback.
+        let is_explained = diagnosis.cases.iter().any(|case| case.status == CaseStatus::Failed);
+        let is_repeat = |kind: &Kind| is_explained && matches!(kind, Kind::Assertion | Kind::Traceback);
+        let errors: Vec<&Excerpt> =
+            self.errors.found.iter().filter(|(kind, _)| !is_repeat(kind)).map(|it| it.1).collect();
+        let mut parts = failed_cases(&diagnosis.cases);
+        let first_error = parts.len();
+        parts.extend(errors.iter().map(|error| error.text()).chain(self.matched));
+        let is_unexplained = parts.len() == first_error && !is_explained;
+        if is_unexplained {
+            let mut lines = Vec::from_iter(self.complaints.into_iter().chain(self.last_lines));
+            lines.sort();
+            lines.dedup();
+            parts.extend(lines.into_iter().map(|(_, line)| line));
+        }
+        parts.extend(ending.map(str::to_owned));
+
+        let place_of_error = errors.iter().find_map(|error| error.place.clone());
+        for case in diagnosis.cases.iter_mut().filter(|case| case.status == CaseStatus::Crashed) {
+            let details = case.message.iter().chain(&parts[first_error..]).map(String::as_str);
+            case.message = Some(details.collect::<Vec<_>>().join("\n")).filter(|message| !message.is_empty());
+            if let Some((file, line)) = &place_of_error {
+                (case.file, case.line) = (Some(file.clone()), Some(*line));
+            }
+        }
+        let mut failures = diagnosis.cases.iter().filter(|case| case.status.is_failure());
+        diagnosis.place = failures.find_map(|case| case.file.clone().zip(case.line)).or(place_of_error);
+        diagnosis.cause = parts.join("\n");
+        diagnosis
+    }
+}
+
+/// The first few with their messages, and then those that were running at the end.
+fn failed_cases(cases: &[Case]) -> Vec<String> {
+    let mut parts = Vec::new();
+    for (status, words) in [(CaseStatus::Failed, "failed"), (CaseStatus::Crashed, "did not finish")] {
+        let mut chosen = cases.iter().filter(|case| case.status == status);
+        for case in chosen.by_ref().take(CASES_IN_CAUSE) {
+            let message = case.message.as_ref().map(|message| format!(":\n{message}")).unwrap_or_default();
+            parts.push(format!("case {} {words}{message}", shortened(&case.name)));
+        }
+        let rest = chosen.count();
+        if rest > 0 {
+            parts.push(format!("and {} {words}", counted(rest, "more case")));
+        }
+    }
+    parts
+}

@@ -1,0 +1,79 @@
+//! The pytest plugin that names every case, which pytest's own output does only under `-v`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use anyhow::Result;
+use lib_common::files;
+use lib_common::records::{Case, CaseStatus};
+use serde_json::json;
+
+use super::excerpt::Excerpt;
+
+const MODULE: &str = "rocm_ci_cases";
+
+/// Whether the command is pytest itself. Behind a script, `PYTHONPATH` might be replaced, and pytest would then fail
+/// for want of the plugin.
+pub fn can_load(command: &[String]) -> bool {
+    let Some(program) = command.first().and_then(|path| Path::new(path).file_name()?.to_str()) else { return false };
+    if program.starts_with("python") {
+        let mut words = command[1..].iter().map(String::as_str).skip_while(|word| ["-u", "-B", "-s"].contains(word));
+        return words.next() == Some("-m") && words.next() == Some("pytest");
+    }
+    let runs_python = || {
+        let mut first_line = String::new();
+        File::open(&command[0]).and_then(|file| BufReader::new(file).read_line(&mut first_line)).ok()?;
+        // Any word after the interpreter is an option such as -I, which ignores PYTHONPATH.
+        Some(first_line.split_whitespace().last()?.rsplit('/').next()?.starts_with("python"))
+    };
+    ["pytest", "pytest-3", "py.test"].contains(&program) && runs_python() == Some(true)
+}
+
+/// The variables that load the plugin from `dir` and make it write to `output`. `value_of` gives the test's own.
+pub fn variables(
+    dir: &Path,
+    output: &Path,
+    value_of: impl Fn(&str) -> Option<String>,
+) -> Result<BTreeMap<String, String>> {
+    let source = dir.join(format!("{MODULE}.py"));
+    if !source.exists() {
+        files::write(&source, include_str!("rocm_ci_cases.py"))?;
+    }
+    let (mut variables, mut restore) = (BTreeMap::new(), BTreeMap::new());
+    for (name, separator, addition) in [("PYTHONPATH", ':', &*dir.to_string_lossy()), ("PYTEST_PLUGINS", ',', MODULE)] {
+        let own = value_of(name);
+        let joined = own.as_ref().filter(|own| !own.is_empty()).map(|own| format!("{own}{separator}{addition}"));
+        variables.insert(name.to_owned(), joined.unwrap_or_else(|| addition.to_owned()));
+        restore.insert(name, own);
+    }
+    let settings = json!({"output": output.to_string_lossy(), "restore": restore});
+    variables.insert("ROCM_CI_PYTEST".to_owned(), settings.to_string());
+    Ok(variables)
+}
+
+/// Each case as it was last recorded. A line that is cut off or damaged is passed over.
+pub fn read(output: impl BufRead) -> Vec<Case> {
+    let (mut cases, mut positions) = (Vec::new(), HashMap::new());
+    for line in output.split(b'\n').map_while(Result::ok) {
+        let Ok(mut case) = serde_json::from_slice::<Case>(&line) else { continue };
+        if case.status == CaseStatus::Passed {
+            (case.file, case.line) = (None, None);
+        }
+        if let Some(message) = &mut case.message {
+            let mut excerpt = Excerpt::default();
+            for line in lib_common::secrets::masked(&message).lines() {
+                excerpt.push(line);
+            }
+            *message = excerpt.text();
+        }
+        let position = *positions.entry(case.name.clone()).or_insert(cases.len());
+        if position == cases.len() {
+            cases.push(case);
+        } else {
+            cases[position] = case;
+        }
+    }
+    cases
+}

@@ -1,0 +1,80 @@
+"""A pytest plugin that records each case for gpu-run, as it starts and as it ends."""
+
+# Any Python 3 and any pytest may load it, so it uses little of either.
+import json
+import os
+import sys
+from typing import Any, Dict
+
+_cases = {}  # type: Dict[str, Dict[str, Any]]
+
+# The tests and their children get the environment and the module path that they would have had.
+_settings = json.loads(os.environ.pop("ROCM_CI_PYTEST", "{}"))
+for _variable, _value in _settings.get("restore", {}).items():
+    if _value is None:
+        os.environ.pop(_variable, None)
+    else:
+        os.environ[_variable] = _value
+sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
+_owner = os.getpid()
+
+
+def _write(case: Dict[str, Any]) -> None:
+    if os.getpid() != _owner or "output" not in _settings:
+        return
+    try:
+        with _open(_settings["output"], "a") as output:
+            output.write(_dumps(case) + "\n")
+    except Exception:  # noqa: BLE001 - a case that is not recorded must not fail
+        pass
+
+
+# Tests may replace these.
+_open, _dumps = open, json.dumps
+
+
+def _explain(case: Dict[str, Any], report: Any) -> None:
+    lines = report.longreprtext.splitlines()
+    case["status"] = "failed"
+    case["message"] = "\n".join([line for line in lines if line.startswith(("E ", "> "))] or lines)
+    crash = getattr(report.longrepr, "reprcrash", None)
+    if crash is not None and "-packages/" not in str(crash.path):
+        case["file"], case["line"] = str(crash.path), crash.lineno
+
+
+def pytest_configure(config: Any) -> None:
+    _settings["root"] = str(config.rootdir)
+
+
+def pytest_collectreport(report: Any) -> None:
+    if report.failed:
+        case = {"test": "", "name": report.nodeid}
+        _explain(case, report)
+        _write(case)
+
+
+def pytest_runtest_logstart(nodeid: str, location: Any) -> None:
+    case = {"test": "", "name": nodeid, "status": "crashed"}  # type: Dict[str, Any]
+    if location[1] is not None:
+        case["file"], case["line"] = os.path.join(_settings["root"], location[0]), location[1] + 1
+    _write(case)
+    _cases[nodeid] = dict(case, status="passed", seconds=0.0)
+
+
+def pytest_runtest_logreport(report: Any) -> None:
+    case = _cases.get(report.nodeid)
+    if case is None:
+        return
+    case["seconds"] = round(case["seconds"] + report.duration, 3)
+    if report.failed and case["status"] != "failed":
+        _explain(case, report)
+        _write(case)
+    elif report.skipped and case["status"] == "passed":
+        case["status"] = "skipped"
+        case["message"] = report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected to fail"
+
+
+def pytest_runtest_logfinish(nodeid: str) -> None:
+    case = _cases.pop(nodeid, None)
+    if case is not None:
+        _write(case)
