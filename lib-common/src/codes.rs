@@ -229,7 +229,8 @@ table! {
         GPU_UNCHECKED = "gpu-unchecked", Warning:
             "A GPU is due for a health check, but there is no health command. Set one.";
         COUNTERS_LOST = "counters-lost", Warning:
-            "A test died before writing its coverage data, so its lines are missing. Fix the crash or timeout.";
+            "A test's coverage data is missing, because it died, could not write it or wrote it elsewhere. The message \
+             says which.";
         UNKNOWN_NAME = "unknown-name", Warning:
             "A line of `--tests-from-file` or `--exclude-from-file` names no test. Correct or remove it.";
         UNKNOWN_FAMILY = "unknown-family", Warning: "`[run.env.NAME]` names no known GPU family. Correct the name.";
@@ -329,6 +330,9 @@ table! {
         GATE_FAILED = "gate-failed", CheckFailed: "Coverage is below a limit. Add tests, or change the limit.";
         GATE_WITHOUT_DATA = "gate-without-data", BadInput:
             "A gate has nothing to judge, such as a suite that does not exist. Correct the gate, or supply its data.";
+        GATE_UNPROVEN = "gate-unproven", BadInput, can_warn:
+            "A gate cannot pass, because the baseline is incomplete or not comparable, changed code has no coverage, \
+             or the limit is one that only gcovr measures. Supply the data that the message names.";
         GATE_SKIPPED = "gate-skipped", Warning:
             "A gate could not be judged in this run; the message says why. Deny this code if every gate must be \
              judged.";
@@ -346,7 +350,7 @@ table! {
             "The diff starts at another commit than the baseline, so other people's changes show too. Use that \
              commit's baseline.";
         BASELINE_PARTIAL = "baseline-partial", Warning:
-            "The baseline's run left out tests. Save a full run as the baseline.";
+            "The baseline's run left out tests or is incomplete. Save a whole run as the baseline.";
         BASELINE_PATHS_UNMATCHED = "baseline-paths-unmatched", Warning:
             "The baseline shares no file with this run, so only the totals compare. Line them up with `--map-path`.";
     }

@@ -31,6 +31,9 @@ pub struct Run {
     /// `suite` or `test` when counters were collected.
     pub coverage: Option<String>,
     pub shard: Option<Shard>,
+    /// How many of the build's tests its filters left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub filtered_out: Option<usize>,
     /// Tests that a change cannot affect were left out, so coverage is a lower bound.
     pub partial: bool,
     /// The recorded time of the tests that were left out for that reason.
@@ -253,8 +256,8 @@ pub struct CoverageData {
     /// Where the `.gcno` files and the programs are.
     #[serde(default)]
     pub build_dir: String,
-    /// gpu-run made `dir` as scratch, and cov-merge deletes it once it is folded, provided that it
-    /// holds the file named by `SCRATCH_MARKER`.
+    /// gpu-run made `dir` as scratch, and a cov-merge in the same live pipe deletes it once it is read, provided
+    /// that it holds the file named by `SCRATCH_MARKER`.
     #[serde(default)]
     pub scratch: bool,
 }
