@@ -15,7 +15,7 @@ pub struct Outline<'a> {
 }
 
 pub struct Function<'a> {
-    head: Vec<Token<'a>>,
+    pub head: Vec<Token<'a>>,
     /// From `{` to `}`.
     pub body: &'a [Token<'a>],
 }
@@ -99,10 +99,18 @@ impl Function<'_> {
         self.head.iter().any(|token| ["constexpr", "consteval"].contains(&token.text))
             || macros.any(|token| token.text.contains("CONSTEXPR") || token.text.contains("CONSTEVAL"))
     }
+
+    /// Even at `-O0` such a function can vanish into its caller, with no line of its own.
+    pub fn is_always_inlined(&self) -> bool {
+        self.head.iter().any(|token| {
+            let word = token.text.to_lowercase().replace('_', "");
+            word.contains("alwaysinline") || word.contains("forceinline")
+        })
+    }
 }
 
 /// From the opening brace at the start to its partner.
-fn braced<'a>(tokens: &'a [Token<'a>]) -> Option<&'a [Token<'a>]> {
+pub fn braced<'a>(tokens: &'a [Token<'a>]) -> Option<&'a [Token<'a>]> {
     let mut depth = 0;
     let end = tokens.iter().position(|token| {
         depth += i64::from(token.text == "{") - i64::from(token.text == "}");
