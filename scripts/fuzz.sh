@@ -51,12 +51,14 @@ seed_stream() {
     gzip <"$1/merged" >"$1/packed"
 }
 
+seed_junit() { cp "$repository"/bins/tests/render/samples/*.xml "$1"; }
+
 seconds=60
 if [[ ${1:-} =~ ^[0-9]+$ ]]; then
     seconds=$1
     shift
 fi
-(($#)) || set -- reports gcov diff stream
+(($#)) || set -- reports gcov diff stream junit
 
 tools=$("$repository/scripts/tools.sh" cargo-fuzz)
 PATH=$tools:$PATH

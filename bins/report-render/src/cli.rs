@@ -20,6 +20,9 @@ Examples:
     report-render run.jsonl --source src/queue.cpp
     report-render run.jsonl --tests-for src/queue.cpp:42
 
+  Report on tests that something else ran
+    report-render ctest.xml pytest.xml --markdown report.md
+
   In a workflow: the summary, annotations and one comment on the pull request
     report-render run.jsonl --github --junit junit.xml
 
@@ -27,7 +30,7 @@ Examples:
     report-render run.jsonl --cdash build --cdash-url 'https://cdash.example.org/submit.php?project=P'
 
 Exit status: 0 passed; 1 a test, a gate or another check failed; 2 wrong usage;
-3 the stream is cut off or holds nothing, or an output could not be written or sent.";
+3 an input is damaged or holds nothing, or an output could not be written or sent.";
 
 const MAX_KEY_BYTES: usize = 200;
 
@@ -35,7 +38,7 @@ const MAX_KEY_BYTES: usize = 200;
 #[derive(clap::Parser)]
 #[command(name = "report-render", version, after_help = EXAMPLES)]
 pub struct Cli {
-    /// Saved streams, plain or gzipped; `-` or none reads stdin
+    /// Saved streams or JUnit XML files, plain or gzipped; `-` or none reads stdin
     #[arg(value_name = "STREAM")]
     pub streams: Vec<PathBuf>,
 
@@ -106,6 +109,10 @@ pub struct FileArgs {
     /// Write the test results as JUnit XML
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
+
+    /// List every case of a test program in JUnit, in place of its test
+    #[arg(long, requires = "junit")]
+    pub junit_cases: bool,
 
     /// Write a summary card as a PNG image
     #[arg(long, value_name = "FILE")]

@@ -4,12 +4,14 @@ mod cdash;
 mod cli;
 mod clock;
 mod cobertura;
+mod explanation;
 mod folder;
 mod github;
 mod html;
 mod http;
 mod image;
-mod junit;
+mod inputs;
+pub mod junit;
 mod lcov;
 mod logs;
 mod markdown;
@@ -26,15 +28,13 @@ mod tone;
 mod variables;
 mod xml;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use lib_common::cli::{CommonArgs, is_stdin, reads_stdin};
-use lib_common::codes;
+use lib_common::cli::{CommonArgs, reads_stdin};
 use lib_common::config::Config;
-use lib_common::stream::Entry;
-use lib_common::{Flow, Stage, Tool, files};
+use lib_common::{Stage, Tool};
 
 use crate::cli::Cli;
 use crate::model::Collector;
@@ -71,18 +71,7 @@ impl Cli {
     fn render(&self, stage: &Stage, config: &Config, title: &str) -> Result<()> {
         let outputs = Outputs::new(self, &config.report, stage)?;
         let mut collector = Collector::default();
-        let stdin = [PathBuf::from("-")];
-        for stream in if self.streams.is_empty() { &stdin[..] } else { &self.streams } {
-            collector.start_input();
-            let take = |entry: &Entry| collector.take(entry).map(|()| Flow::Pass);
-            let intake = match is_stdin(stream) {
-                true => stage.read_stdin(take),
-                false => files::open(stream).and_then(|file| stage.read(&stream.display().to_string(), file, take)),
-            };
-            if let Err(error) = intake {
-                stage.report(codes::FATAL.finding(format!("{error:#}")));
-            }
-        }
+        inputs::read_all(stage, &self.streams, &mut collector);
         let root = self.root.as_deref().or(self.untrusted.then_some(Path::new(".")));
         let mut report = collector.finish(stage, title.to_owned(), root)?;
         if self.untrusted {

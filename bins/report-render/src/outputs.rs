@@ -174,7 +174,7 @@ impl<'a> Outputs<'a> {
     fn write_reports(&self, report: &Report, markdown: &Markdown) {
         let (files, suite) = (&self.cli.files, self.suite(report));
         let write_text = |path: &Path, text: String| self.write_file(path, |out| out.write_all(text.as_bytes()));
-        files.junit.iter().for_each(|path| self.write_file(path, |out| junit::write(out, report)));
+        files.junit.iter().for_each(|path| self.write_file(path, |out| junit::write(out, report, files.junit_cases)));
         files.markdown.iter().for_each(|path| write_text(path, markdown.report(report, suite, COMMENT_BYTES)));
         if let Some(dir) = &files.dir {
             for suite in &report.suites {

@@ -6,7 +6,7 @@ use lib_common::records::{CoverageChange, Finding, Gate, Severity, Tally, TestRe
 use lib_common::text::counted;
 
 use crate::clock;
-use crate::model::{Machine, Outcome, Patch, Report, Suite, TestRun};
+use crate::model::{FailureGroup, FindingGroup, Machine, Outcome, Patch, Report, Suite, TestRun, finding_groups};
 
 /// `87.5% (7/8)`, or `-` for nothing.
 pub fn tally(tally: Tally) -> String {
@@ -42,19 +42,49 @@ pub fn patch(patch: &Patch) -> String {
     }
 }
 
-/// The first few findings of each code, since one check can fire for every test. The last of them counts the rest.
+/// The first few groups of each code, since one check can fire for every file. The last of them counts the rest.
 pub fn findings_in_brief<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<(&'a Finding, String)> {
     const PER_CODE: usize = 3;
-    let mut groups: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
-    findings.for_each(|finding| groups.entry((finding.severity, &finding.code)).or_default().push(finding));
+    let mut by_code: BTreeMap<_, Vec<FindingGroup>> = BTreeMap::new();
+    for group in finding_groups(findings) {
+        by_code.entry((group.first.severity, &group.first.code)).or_default().push(group);
+    }
     let mut brief = Vec::new();
-    for group in groups.values() {
-        brief.extend(group.iter().take(PER_CODE).map(|it| (*it, it.text())));
-        if let Some((_, text)) = brief.last_mut().filter(|_| group.len() > PER_CODE) {
-            *text = format!("{} (and {} more like it)", shortened(text, 900), group.len() - PER_CODE);
+    for groups in by_code.values() {
+        brief.extend(groups.iter().take(PER_CODE).map(|group| (group.first, finding(group))));
+        let more: usize = groups.iter().skip(PER_CODE).map(|group| 1 + group.others.len()).sum();
+        if let Some((_, text)) = brief.last_mut().filter(|_| more > 0) {
+            *text = format!("{} (and {more} more like it)", shortened(text, 900));
         }
     }
     brief
+}
+
+/// The first finding's text, and which other tests have one like it.
+pub fn finding(group: &FindingGroup) -> String {
+    const MAX_NAMES: usize = 5;
+    if group.others.is_empty() {
+        return group.first.text();
+    }
+    let names = group.others.iter().map(|it| format!("`{}`", shortened(it.test.as_deref().unwrap_or(""), 50)));
+    let (text, total) = (shortened(&group.first.text(), 550), group.others.len() + 1);
+    format!("{text} ({total} like this in all; also {})", listed(names, MAX_NAMES))
+}
+
+/// Such as `95 tests have this cause; also b, c and 92 more`.
+pub fn same_cause(report: &Report, group: &FailureGroup, max_names: usize) -> String {
+    let names = group.members[1..].iter().map(|(run, result)| match run.place() {
+        place if report.runs.len() > 1 && !place.is_empty() => format!("{} (on {place})", result.name),
+        _ => result.name.clone(),
+    });
+    format!("{} tests have this cause; also {}", group.members.len(), listed(names, max_names))
+}
+
+/// Such as `a, b and 3 more`.
+pub fn listed(names: impl ExactSizeIterator<Item = String>, max_names: usize) -> String {
+    let more = names.len().saturating_sub(max_names);
+    let shown = names.take(max_names).collect::<Vec<_>>().join(", ");
+    if more > 0 { format!("{shown} and {more} more") } else { shown }
 }
 
 /// A result's status, with a pass on a retry told apart.
@@ -68,17 +98,22 @@ pub fn reason(result: &TestResult) -> Option<String> {
     result.reason.clone().or(code.map(|code| format!("exit status {code}")))
 }
 
-/// How a test went, such as `1.20 s, 2 attempts, GPU 0, on node3, gfx942: exit status 1`.
-pub fn circumstances(report: &Report, run: &TestRun, result: &TestResult) -> String {
+/// Where a test ran and for how long, such as `1.20 s, 2 attempts, GPU 0, on node3, gfx942`.
+pub fn facts(report: &Report, run: &TestRun, result: &TestResult) -> String {
     let gpus: Vec<String> = result.gpus.iter().map(u32::to_string).collect();
     let place = run.place();
     let facts = [
-        (result.attempts > 0 || result.seconds > 0.0).then(|| clock::duration(result.seconds)),
+        (result.seconds > 0.0).then(|| clock::duration(result.seconds)),
         (result.attempts > 1).then(|| counted(result.attempts, "attempt")),
         (!gpus.is_empty()).then(|| format!("GPU {}", gpus.join("+"))),
         (report.runs.len() > 1 && !place.is_empty()).then(|| format!("on {place}")),
     ];
-    let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    facts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// Its [`facts`] and its [`reason`], such as `1.20 s, GPU 0: exit status 1`.
+pub fn circumstances(report: &Report, run: &TestRun, result: &TestResult) -> String {
+    let facts = facts(report, run, result);
     match reason(result) {
         Some(reason) if facts.is_empty() => reason,
         Some(reason) => format!("{facts}: {reason}"),
@@ -145,7 +180,8 @@ pub fn verdict_as_run(report: &Report) -> Option<TestRun> {
     let outcome = report.verdict.outcome;
     (outcome == Outcome::Incomplete || (outcome == Outcome::Failed && report.test_counts().failed == 0)).then(|| {
         let gates = report.failed_gates().map(Gate::text);
-        let errors = report.findings.iter().filter(|it| it.severity == Severity::Error).map(Finding::text);
+        let errors = finding_groups(report.findings.iter().filter(|it| it.severity == Severity::Error));
+        let errors = errors.iter().map(finding);
         let result = TestResult {
             name: "rocm-ci-verdict".to_owned(),
             suite: Some("rocm-ci".to_owned()),

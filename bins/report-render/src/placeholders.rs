@@ -23,7 +23,7 @@ pub fn write(cli: &Cli, title: &str) {
     let write_markdown = |path: &Path| files::write(path, markdown.report(report, None, COMMENT_BYTES));
     let named = &cli.files;
     replace(named.markdown.clone(), &write_markdown);
-    replace(named.junit.clone(), &|path| files::write_with(path, |out| junit::write(out, report)));
+    replace(named.junit.clone(), &|path| files::write_with(path, |out| junit::write(out, report, false)));
     replace(named.badge.clone(), &|path| pictures::badge(report, None, path));
     replace(named.png.clone(), &|path| pictures::card(report, None, path));
     if let Some(dir) = &named.html {

@@ -3,9 +3,11 @@
 
 mod cdash;
 mod coverage_files;
+mod failures;
 mod github;
 mod images;
 mod junit;
+mod junit_input;
 mod markdown;
 mod sample;
 mod terminal;

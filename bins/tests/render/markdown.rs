@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::sample::{assert_has, awkward_project, coverage, failed_gate, project, python, result, with};
+use crate::sample::{AWKWARD, assert_has, awkward_project, case, coverage, failed_gate, project, python, result, with};
 
 /// Prints each kind of element, and then the text that is outside code.
 const RENDER: &str = r#"
@@ -61,6 +61,7 @@ fn the_verdict_comes_first_and_the_rest_in_order_of_urgency() {
     let markdown = sandbox.run("GITHUB_REPOSITORY=o/r report-render run.jsonl --markdown -").exits(1).stdout;
     assert!(markdown.starts_with("## ❌ Failed: Tests and coverage\n"), "{markdown}");
     let in_order = [
+        "**Gate failed**: line coverage of `all` is 75.0% and must be at least 80%",
         "exit status 7",
         "expected 4",
         "lost a race",
@@ -68,7 +69,6 @@ fn the_verdict_comes_first_and_the_rest_in_order_of_urgency() {
         "| `all` | 75.0% (3/4) | -25.00 |",
         "from commit ba5e to c0ffee",
         "not in this run: `samples`",
-        "**Gate failed**: line coverage of `all` is 75.0% and must be at least 80%",
         "25.0%, 1 of 4 changed lines covered",
         "[7-8](https://github.com/o/r/blob/c0ffee/sub/src/a%20b.cpp#L7-L8)",
         "lost coverage",
@@ -155,6 +155,19 @@ fn random_punctuation_stays_text() {
         _ => with(result(&text(), "failed"), json!({"reason": text(), "log_tail": text()})),
     });
     let sandbox = project(records);
+    sandbox.run("report-render run.jsonl --markdown r.md").exits(1);
+    assert_only_ours(&python(&sandbox, RENDER));
+}
+
+#[test]
+fn causes_cases_and_commands_stay_text() {
+    let text = format!("```\n</details>\n{AWKWARD}");
+    let why = json!({"cause": text, "processes": text, "rerun": text});
+    let sandbox = project([
+        with(case("a", &text, "failed"), json!({"message": format!("{text}!"), "file": text})),
+        with(result("a", "failed"), why.clone()),
+        with(result(&format!("b{text}"), "failed"), why),
+    ]);
     sandbox.run("report-render run.jsonl --markdown r.md").exits(1);
     assert_only_ours(&python(&sandbox, RENDER));
 }

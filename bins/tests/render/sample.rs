@@ -17,6 +17,10 @@ pub fn result(name: &str, status: &str) -> Value {
     json!({"type": "result", "name": name, "suite": "tests", "status": status, "attempts": 1, "seconds": 1.5})
 }
 
+pub fn case(test: &str, name: &str, status: &str) -> Value {
+    json!({"type": "case", "test": test, "name": name, "status": status, "seconds": 0.25})
+}
+
 pub fn with(mut record: Value, fields: Value) -> Value {
     record.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     record

@@ -6,6 +6,7 @@ use lib_common::process::quoted;
 use lib_common::records::{TestResult, TestStatus};
 
 use super::write_time;
+use crate::explanation::{Explanation, Limits, Size};
 use crate::model::{Report, TestRun};
 use crate::xml::Text;
 use crate::{logs, phrases};
@@ -13,6 +14,16 @@ use crate::{logs, phrases};
 /// ctest's own limits on the output of a test.
 const PASSED_LOG_BYTES: usize = 1 << 10;
 const FAILED_LOG_BYTES: usize = 300 << 10;
+
+const MEASUREMENT: Size = Size { lines: 500, bytes: 60 << 10 };
+/// The log has an element of its own.
+const LIMITS: Limits = Limits {
+    cause: MEASUREMENT,
+    log: Size::NONE,
+    cases: 100,
+    message: Size { lines: 8, bytes: 500 },
+    processes: MEASUREMENT,
+};
 
 pub struct Tests<'a> {
     report: &'a Report,
@@ -69,13 +80,20 @@ fn write_test(out: &mut dyn Write, name: &str, run: &TestRun, result: &TestResul
     let (name, command) = (Text(name), quoted(&result.command));
     writeln!(out, "<Test Status=\"{status}\">\n<Name>{name}</Name>\n<Path>.</Path>\n<FullName>./{name}</FullName>")?;
     writeln!(out, "<FullCommandLine>{}</FullCommandLine>\n<Results>", Text(&command))?;
-    let (text, number) = ("text/string", "numeric/double");
+    let (text, lines, number) = ("text/string", "text/preformatted", "numeric/double");
+    let is_bad = result.status.is_failure() || result.flaky;
+    let why = if is_bad { Explanation::of_test(run, result, &LIMITS) } else { Explanation::default() };
     let gpus = result.gpus.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
     let measurements = [
         (text, "Exit Code", exit.map(str::to_owned)),
         (text, "Exit Value", result.exit_code.filter(|_| exit.is_some()).map(|code| code.to_string())),
         (number, "Execution Time", Some(format!("{:.3}", result.seconds))),
         (text, "Fail Reason", result.reason.clone().filter(|_| exit.is_some())),
+        (lines, "Cause", why.cause),
+        (lines, "Failed Cases", why.cases),
+        (lines, "Processes", why.processes),
+        (lines, "Rerun", why.reruns.into_iter().next()),
+        (number, "Cases", result.cases.map(|cases| cases.total().to_string())),
         (text, "Completion Status", Some(completion.to_owned())),
         (text, "Command Line", Some(command.clone())),
         (number, "Attempts", (result.attempts > 1).then(|| result.attempts.to_string())),
@@ -91,7 +109,7 @@ fn write_test(out: &mut dyn Write, name: &str, run: &TestRun, result: &TestResul
             )?;
         }
     }
-    let limit = if result.status.is_failure() || result.flaky { FAILED_LOG_BYTES } else { PASSED_LOG_BYTES };
+    let limit = if is_bad { FAILED_LOG_BYTES } else { PASSED_LOG_BYTES };
     let log = logs::tail(result, usize::MAX, limit);
     let log = log.map(|log| if log.is_cut { format!("[earlier output left out]\n{}", log.text) } else { log.text });
     writeln!(out, "<Measurement><Value>{}</Value></Measurement>\n</Results>", Text(&log.unwrap_or_default()))?;

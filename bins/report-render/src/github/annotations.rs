@@ -1,50 +1,41 @@
 //! Workflow commands that mark failures and uncovered lines.
 
-use lib_common::records::{Finding, PatchFile, Severity, TestResult};
+use lib_common::records::{Finding, PatchFile, Severity};
 use lib_common::workflow::{annotation, data, in_workflow, property};
 
-use crate::logs;
-use crate::model::{Report, TestRun};
+use super::failures::{self, MAX_TITLE_CHARS};
+use crate::model::{FailureGroup, Report};
 use crate::phrases::{self, shortened};
 
 /// GitHub shows this many of each level for a step, and drops the rest unsaid.
 const MAX_PER_LEVEL: usize = 10;
 const MAX_MESSAGE_CHARS: usize = 3000;
-const MAX_TITLE_CHARS: usize = 200;
-const LOG_LINES: usize = 15;
-const LOG_BYTES: usize = 1500;
 
 pub fn commands(report: &Report) -> String {
-    let tests = |severity, is_wanted: fn(&TestResult) -> bool| {
-        let wanted = report.results_with_runs().filter(move |(_, result)| is_wanted(result));
-        wanted.map(move |(run, result)| of_test(severity, report, run, result))
-    };
-    let errors = (report.failed_gates().map(|gate| titled(Severity::Error, "Coverage gate failed", &gate.text())))
-        .chain(findings(report, Severity::Error))
-        .chain(tests(Severity::Error, |result| result.status.is_failure()));
-    let warnings = (tests(Severity::Warning, |result| result.flaky && !result.status.is_failure()))
-        .chain(uncovered(report))
-        .chain(findings(report, Severity::Warning));
-    capped(Severity::Error, errors.collect()) + &capped(Severity::Warning, warnings.collect())
+    let gates = report.failed_gates().map(|gate| titled(Severity::Error, "Coverage gate failed", &gate.text()));
+    let errors = gates.chain(findings(report, Severity::Error)).collect();
+    let warnings = uncovered(report).chain(findings(report, Severity::Warning)).collect();
+    capped(report, Severity::Error, &report.failure_groups(), errors)
+        + &capped(report, Severity::Warning, &report.flaky_groups(), warnings)
 }
 
-fn capped(severity: Severity, mut commands: Vec<String>) -> String {
-    if commands.len() > MAX_PER_LEVEL {
-        let more = commands.drain(MAX_PER_LEVEL - 1..).count();
-        commands.push(titled(severity, "More", &format!("{more} more are in the job's summary")));
+/// Tests come first, but leave up to half of the room to the `others`.
+fn capped(report: &Report, severity: Severity, groups: &[FailureGroup], others: Vec<String>) -> String {
+    let marks = failures::marks(groups);
+    let total = marks.len() + others.len();
+    let room = if total > MAX_PER_LEVEL { MAX_PER_LEVEL - 1 } else { total };
+    let for_tests = if total > room { room - others.len().min(room / 2) } else { marks.len() };
+    let tests = marks.iter().take(for_tests).map(|mark| mark.command(report));
+    let mut commands: String = tests.chain(others).take(room).collect();
+    if total > room {
+        commands += &titled(severity, "More", &format!("{} more are in the job's summary", total - room));
     }
-    commands.concat()
+    commands
 }
 
 fn titled(severity: Severity, title: &str, message: &str) -> String {
     let (code, message) = (shortened(title, MAX_TITLE_CHARS), shortened(message, MAX_MESSAGE_CHARS));
     annotation(&Finding { severity, code, message, ..Finding::default() })
-}
-
-fn of_test(severity: Severity, report: &Report, run: &TestRun, result: &TestResult) -> String {
-    let title = format!("{} {}", result.name, phrases::status(result));
-    let log = logs::tail(result, LOG_LINES, LOG_BYTES).map(|log| log.text).unwrap_or_default();
-    titled(severity, &title, format!("{title}\n{}\n{log}", phrases::circumstances(report, run, result)).trim_end())
 }
 
 fn findings(report: &Report, severity: Severity) -> Vec<String> {

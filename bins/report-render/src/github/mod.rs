@@ -3,7 +3,9 @@
 mod annotations;
 mod comment;
 mod event;
+mod failures;
 mod outputs;
+mod paths;
 
 use std::io::{self, Write};
 use std::path::Path;

@@ -12,6 +12,8 @@ pub struct Section {
     /// Shown if any row is.
     header: String,
     rows: Vec<String>,
+    /// How many of `noun` each row stands for, where that is not one.
+    counts: Vec<usize>,
     /// What a row is, for the count of those left out.
     noun: &'static str,
     after: &'static str,
@@ -27,6 +29,14 @@ impl Section {
         Self { header, noun, rows: rows.into_iter().collect(), ..Self::default() }
     }
 
+    pub fn standing_for(self, counts: impl IntoIterator<Item = usize>) -> Self {
+        Self { counts: counts.into_iter().collect(), ..self }
+    }
+
+    fn count_from(&self, first_row: usize) -> usize {
+        (first_row..self.rows.len()).map(|row| self.counts.get(row).unwrap_or(&1)).sum()
+    }
+
     pub fn titled(self, title: &str) -> Self {
         if self.rows.is_empty() { self } else { Self { before: format!("### {title}\n\n"), ..self } }
     }
@@ -35,7 +45,7 @@ impl Section {
         if self.rows.is_empty() {
             return self;
         }
-        let before = format!("<details><summary>{summary} ({})</summary>\n\n", self.rows.len());
+        let before = format!("<details><summary>{summary} ({})</summary>\n\n", self.count_from(0));
         Self { before, after: "</details>\n\n", ..self }
     }
 
@@ -58,7 +68,7 @@ impl Section {
             out.push('\n');
         }
         if shown < self.rows.len() {
-            *out += &self.omission(self.rows.len() - shown);
+            *out += &self.omission(self.count_from(shown));
         }
         *out += self.after;
     }

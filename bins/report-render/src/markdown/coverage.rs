@@ -31,13 +31,14 @@ pub fn suites(report: &Report, suites: &[Suite]) -> Section {
     Section::rows(header(&shown(titles, is_shown)), "suite", rows)
 }
 
-pub fn gates(report: &Report) -> Section {
-    let mut gates = Vec::from_iter(&report.gates);
-    gates.sort_by_key(|gate| gate.verdict != GateVerdict::Failed);
-    let items = gates.into_iter().map(|gate| {
-        let bold = if gate.verdict == GateVerdict::Failed { "**" } else { "" };
-        format!("- {bold}Gate {}{bold}: {}\n", gate.verdict.name(), prose(&gate.text()))
-    });
+pub fn failed_gates(report: &Report) -> Section {
+    let items = report.failed_gates().map(|gate| format!("- **Gate failed**: {}\n", prose(&gate.text())));
+    Section::rows(String::new(), "gate", items).titled("Failed gates")
+}
+
+pub fn other_gates(report: &Report) -> Section {
+    let gates = report.gates.iter().filter(|gate| gate.verdict != GateVerdict::Failed);
+    let items = gates.map(|gate| format!("- Gate {}: {}\n", gate.verdict.name(), prose(&gate.text())));
     Section::rows(String::new(), "gate", items)
 }
 

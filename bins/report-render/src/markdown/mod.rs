@@ -3,6 +3,7 @@
 mod budget;
 mod coverage;
 mod escape;
+mod failures;
 mod links;
 mod results;
 
@@ -50,13 +51,14 @@ impl Markdown<'_> {
         }
         sections.extend([
             results::findings(report, Severity::Error),
-            results::failed(report),
-            results::flaky(report),
+            coverage::failed_gates(report),
+            failures::failed(report),
+            failures::flaky(report),
             results::findings(report, Severity::Warning),
             coverage::suites(report, &report.suites).titled("Coverage"),
         ]);
         sections.extend(phrases::baseline(report).map(|text| Section::text(prose(&text))));
-        sections.push(coverage::gates(report));
+        sections.push(coverage::other_gates(report));
         sections.extend(self.image_url.map(|url| coverage::images(report, url)));
         sections.extend(coverage::patch(report, &self.links));
         sections.extend(suite.map(|suite| coverage::lost(report, suite, &self.links)));

@@ -1,49 +1,17 @@
-//! The sections on tests, findings and machines.
+//! The sections on tests that did not fail, findings and machines.
+
+use std::collections::HashMap;
 
 use lib_common::records::{Finding, Severity, TestResult, TestStatus};
 
 use super::budget::Section;
-use super::escape::{block, code, header, html_code, prose, row};
-use crate::model::{Machine, Report, TestRun};
-use crate::{clock, logs, phrases};
+use super::escape::{code, header, prose, row};
+use crate::model::{Machine, Report, finding_groups};
+use crate::{clock, phrases};
 
-const LOG_LINES: usize = 30;
-const LOG_BYTES: usize = 3000;
-
-/// Later tests get one line each, so that many more of them are at least named.
-const TESTS_WITH_LOGS: usize = 10;
-const OPEN_LOGS: usize = 3;
 const SLOWEST_TESTS: usize = 10;
-
-pub fn failed(report: &Report) -> Section {
-    with_logs(report, OPEN_LOGS, |result| result.status.is_failure()).titled("Failed tests")
-}
-
-pub fn flaky(report: &Report) -> Section {
-    with_logs(report, 0, |result| result.flaky && !result.status.is_failure()).titled("Flaky tests")
-}
-
-fn with_logs(report: &Report, open: usize, is_wanted: fn(&TestResult) -> bool) -> Section {
-    let entry = |(position, (run, result)): (usize, (&TestRun, &TestResult))| {
-        let (status, facts) = (phrases::status(result), prose(&phrases::circumstances(report, run, result)));
-        let facts = if facts.is_empty() { facts } else { format!(" ({facts})") };
-        match (position < TESTS_WITH_LOGS).then(|| logs::tail(result, LOG_LINES, LOG_BYTES)).flatten() {
-            Some(log) => format!(
-                "{}<details{}><summary>{} {status}</summary>\n\n{}{facts}:\n\n{}\n</details>\n\n",
-                if position > 0 { "\n" } else { "" },
-                if position < open { " open" } else { "" },
-                html_code(&result.name),
-                if log.is_cut { "End of the output" } else { "Output" },
-                block(&log.text),
-            ),
-            None => format!("- {} {status}{facts}\n", code(&result.name)),
-        }
-    };
-    let mut wanted: Vec<_> = report.results_with_runs().filter(|(_, result)| is_wanted(result)).collect();
-    // A test that never started is usually the victim of one that failed.
-    wanted.sort_by_key(|(_, result)| result.status == TestStatus::NotRun);
-    Section::rows(String::new(), "test", wanted.into_iter().enumerate().map(entry))
-}
+/// For the tests that share a status and a reason.
+const MAX_NAMES: usize = 20;
 
 fn finding_item(finding: &Finding, text: &str) -> String {
     format!("- {}: {}\n", code(&finding.code), prose(text))
@@ -60,10 +28,11 @@ pub fn findings(report: &Report, severity: Severity) -> Section {
 
 /// Nothing if [`findings`] has shown them all.
 pub fn all_findings(report: &Report) -> Section {
-    if phrases::findings_in_brief(report.findings.iter()).len() == report.findings.len() {
+    let groups = finding_groups(&report.findings);
+    if phrases::findings_in_brief(report.findings.iter()).len() == groups.len() {
         return Section::default();
     }
-    let items = report.findings.iter().map(|finding| finding_item(finding, &finding.text()));
+    let items = groups.iter().map(|group| finding_item(group.first, &phrases::finding(group)));
     Section::rows(String::new(), "finding", items).folded("All errors and warnings")
 }
 
@@ -95,11 +64,23 @@ pub fn chosen(report: &Report) -> Section {
     reasons(explained.collect()).folded("Why tests were chosen")
 }
 
+/// One row for each reason.
 fn reasons(results: Vec<&TestResult>) -> Section {
-    let cells = |it: &TestResult| {
-        [code(&it.name), it.status.name().to_owned(), prose(&phrases::reason(it).unwrap_or_default())]
+    let (mut groups, mut positions) = (Vec::<Vec<&TestResult>>::new(), HashMap::new());
+    for result in results {
+        let position = *positions.entry((result.status, phrases::reason(result))).or_insert(groups.len());
+        if position == groups.len() {
+            groups.push(Vec::new());
+        }
+        groups[position].push(result);
+    }
+    let cells = |group: &Vec<&TestResult>| {
+        let names = phrases::listed(group.iter().map(|it| code(&it.name)), MAX_NAMES);
+        let tests = if group.len() > 1 { format!("{} tests: {names}", group.len()) } else { names };
+        [tests, group[0].status.name().to_owned(), prose(&phrases::reason(group[0]).unwrap_or_default())]
     };
-    Section::rows(header(&["Test", "Status", "Reason"]), "test", results.into_iter().map(|it| row(cells(it))))
+    Section::rows(header(&["Test", "Status", "Reason"]), "test", groups.iter().map(|group| row(cells(group))))
+        .standing_for(groups.iter().map(Vec::len))
 }
 
 pub fn slowest(report: &Report) -> Section {

@@ -6,8 +6,8 @@ use anyhow::Result;
 use lib_common::codes;
 use lib_common::records::{
     Baseline, Case, Coverage, CoverageChange, CoverageData, CoverageOrigin, CoverageTotal, End, FamilyCoverage,
-    Finding, Gate, GateVerdict, Gpu, Node, PatchCoverage, PatchFile, Record, Run, Severity, Test, TestIndex, TestMap,
-    TestResult,
+    Finding, Gate, GateVerdict, Gpu, Node, PatchCoverage, PatchFile, Record, Run, Severity, Start, Test, TestIndex,
+    TestMap, TestResult,
 };
 use lib_common::stream::{Entry, Facts};
 use lib_common::{Stage, Status};
@@ -50,7 +50,8 @@ impl Collector {
             Node::TYPE => self.start_machine(entry.parse()?),
             Gpu::TYPE => self.add_gpu(entry.parse()?),
             Run::TYPE => self.start_run(entry.parse()?),
-            TestResult::TYPE => self.current_run().results.push(entry.parse()?),
+            Start::TYPE => self.current_run().add_start(entry.parse()?),
+            TestResult::TYPE => self.current_run().add_result(entry.parse()?),
             Case::TYPE => {
                 let case: Case = entry.parse()?;
                 self.current_run().cases.entry(case.test.clone()).or_default().push(case);
@@ -121,8 +122,9 @@ impl Collector {
             }
         }
         for run in &mut report.runs {
-            run.results.sort_by(|a, b| a.name.cmp(&b.name));
+            run.finish();
         }
+        report.forget_partial_drops();
         if let Some(message) = self.bad_test_map {
             stage.report(codes::BAD_TEST_MAP.finding(message));
         }

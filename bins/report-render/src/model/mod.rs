@@ -2,6 +2,7 @@
 
 mod collect;
 mod failures;
+mod findings;
 mod results;
 mod shards;
 mod suite;
@@ -17,6 +18,8 @@ use lib_common::records::{
 use lib_common::test_maps::TestMaps;
 
 pub use self::collect::Collector;
+pub use self::failures::{FailureGroup, has_bare_cause, not_blank};
+pub use self::findings::{FindingGroup, finding_groups};
 pub use self::results::{FamilyTable, TestCounts, TestRun};
 pub use self::suite::{FileCoverage, Suite};
 pub use self::verdict::{Outcome, Verdict};
@@ -106,6 +109,15 @@ impl Report {
     /// Tests that a change cannot affect were left out, so coverage is a lower bound.
     pub fn is_partial(&self) -> bool {
         self.origin.partial || self.runs.iter().any(|run| run.run.partial)
+    }
+
+    /// A partial run's coverage is a lower bound, so a fall against the baseline is not a fact to show.
+    fn forget_partial_drops(&mut self) {
+        if self.is_partial() {
+            for gate in self.gates.iter_mut().filter(|it| it.metric == "drop" && it.verdict != GateVerdict::Failed) {
+                gate.value = None;
+            }
+        }
     }
 
     /// Forgets where the logs are, so that only the stream's copies of their ends are shown.

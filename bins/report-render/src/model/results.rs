@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lib_common::records::{Case, Run, TestResult, TestStatus};
+use lib_common::records::{Case, Run, Start, TestResult, TestStatus};
 
 use super::Report;
 
@@ -14,9 +14,37 @@ pub struct TestRun {
     pub results: Vec<TestResult>,
     /// By the name of their test, in the order in which they ran.
     pub cases: BTreeMap<String, Vec<Case>>,
+    /// While the run is being read: the tests that have started and have no result yet.
+    pub running: BTreeMap<String, Start>,
 }
 
 impl TestRun {
+    pub(super) fn add_start(&mut self, start: Start) {
+        self.running.insert(start.name.clone(), start);
+    }
+
+    pub(super) fn add_result(&mut self, result: TestResult) {
+        self.running.remove(&result.name);
+        self.results.push(result);
+    }
+
+    /// Gives a failed result to each test that was still running, and sorts the results.
+    pub(super) fn finish(&mut self) {
+        for Start { name, attempt, gpus, started, log } in std::mem::take(&mut self.running).into_values() {
+            self.results.push(TestResult {
+                name,
+                status: TestStatus::Failed,
+                reason: Some("it was still running when the run was killed".to_owned()),
+                attempts: attempt.max(1),
+                gpus,
+                started,
+                log,
+                ..TestResult::default()
+            });
+        }
+        self.results.sort_by(|a, b| a.name.cmp(&b.name));
+    }
+
     /// The host and the GPU family, as far as they are known.
     pub fn place(&self) -> String {
         match (self.run.hostname.as_str(), &self.run.family) {

@@ -1,5 +1,6 @@
 //! What people read at a terminal or in a job's log.
 
+mod failures;
 mod query;
 mod source;
 mod summary;

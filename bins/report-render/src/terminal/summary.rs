@@ -1,18 +1,15 @@
 //! The summary of a run. The verdict comes last, where the eye rests when the output ends.
 
 use console::style;
-use lib_common::records::{Finding, GateVerdict, Severity, TestResult, TestStatus};
+use lib_common::records::{Finding, GateVerdict, Severity, TestResult};
 use lib_common::terminal::{Table, inert};
 use lib_common::text::counted;
 
+use super::failures::{failures, status};
 use crate::model::{FamilyTable, Outcome, Report, Suite};
-use crate::{clock, logs, phrases};
+use crate::{clock, phrases};
 
 const MAX_ROWS: usize = 10;
-const MAX_TESTS: usize = 50;
-const TESTS_WITH_LOGS: usize = 10;
-const LOG_LINES: usize = 12;
-const LOG_BYTES: usize = 2000;
 
 /// `shown` are the findings that this tool has just put on stderr.
 pub fn summary(report: &Report, suite: Option<&Suite>, shown: &[Finding]) -> String {
@@ -51,33 +48,6 @@ fn machines(report: &Report) -> String {
         vec![inert(&machine.node.hostname), inert(rocm), inert(&phrases::gpus(machine))]
     });
     table(&["Node", "ROCm", "GPUs"], "node", rows)
-}
-
-fn status(result: &TestResult) -> String {
-    let text = style(phrases::status(result));
-    match result.status {
-        status if status.is_failure() => text.red().bold(),
-        TestStatus::Passed if !result.flaky => text.green(),
-        _ => text.yellow(),
-    }
-    .to_string()
-}
-
-fn failures(report: &Report) -> String {
-    let mut results: Vec<_> = report.results_with_runs().filter(|(_, it)| it.status.is_failure() || it.flaky).collect();
-    results.sort_by_key(|(_, result)| (!result.status.is_failure(), result.status == TestStatus::NotRun));
-    let mut text = String::new();
-    for (position, (run, result)) in results.iter().take(MAX_TESTS).enumerate() {
-        let facts = inert(&phrases::circumstances(report, run, result));
-        let facts = if facts.is_empty() { facts } else { format!(" ({facts})") };
-        text += &format!("{} {}{facts}\n", status(result), style(inert(&result.name)).bold());
-        if position < TESTS_WITH_LOGS && result.status.is_failure() {
-            let log = logs::tail(result, LOG_LINES, LOG_BYTES).map(|log| log.text).unwrap_or_default();
-            text.extend(log.lines().map(|line| format!("  | {}\n", inert(line))));
-            text.extend(result.log.iter().map(|path| format!("  log: {}\n", inert(path))));
-        }
-    }
-    text + &more(results.len().saturating_sub(MAX_TESTS), "failed or flaky test")
 }
 
 fn findings(report: &Report, shown: &[Finding]) -> String {
