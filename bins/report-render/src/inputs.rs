@@ -61,9 +61,12 @@ fn read(stage: &Stage, name: &str, input: impl Read, take: impl FnMut(&Entry) ->
         "{name} is larger than the limit of {} GiB for XML",
         MAX_XML_BYTES >> 30
     );
-    let junit::Converted { stream, damage } = junit::to_stream(&text::from_vec(head));
+    let junit::Converted { stream, has_tests, damage } = junit::to_stream(&text::from_vec(head));
     if let Some(junit::Damage { line, message }) = damage {
         stage.report(Finding::error("bad-junit", message).with_status(Status::BAD_INPUT).in_file(name).at_line(line));
+    } else if !has_tests {
+        let message = "the XML holds no test; check the filters of the program that wrote it";
+        stage.report(Finding::warning("no-cases", message).with_status(Status::OK).in_file(name));
     }
     if !stream.is_empty() {
         stage.read(name, &stream[..], take)?;

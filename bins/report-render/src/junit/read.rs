@@ -24,6 +24,7 @@ const MAX_SUITE_CHARS: usize = 1000;
 pub struct Converted {
     /// JSON Lines, of the tests before any damage.
     pub stream: Vec<u8>,
+    pub has_tests: bool,
     pub damage: Option<Damage>,
 }
 
@@ -40,7 +41,7 @@ pub fn to_stream(text: &str) -> Converted {
         let newlines = text.bytes().take(position as usize).filter(|byte| *byte == b'\n').count();
         Damage { line: u32::try_from(newlines + 1).unwrap_or(u32::MAX), message }
     });
-    Converted { stream: reader.stream, damage }
+    Converted { stream: reader.stream, has_tests: reader.has_tests, damage }
 }
 
 /// What an open element is to us.
@@ -80,6 +81,7 @@ struct Reader {
     run: Run,
     has_written_run: bool,
     has_root: bool,
+    has_tests: bool,
     /// The first suite whose totals claim more than it shows, by its position. The rest of the file is still read.
     wrong_totals: Option<(u64, String)>,
 }
@@ -226,6 +228,7 @@ impl Reader {
 
     fn end_testcase(&mut self) -> Result<()> {
         let (Some(testcase), Some(suite)) = (self.testcase.take(), self.suites.last_mut()) else { return Ok(()) };
+        self.has_tests = true;
         suite.tests += 1;
         suite.failures += testcase.failures_shown() as u64;
         let Some(test) = &mut suite.test else {

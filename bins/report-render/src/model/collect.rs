@@ -174,7 +174,7 @@ fn emptiness(report: &Report, facts: Facts) -> Option<&'static str> {
         None
     } else if !report.runs.is_empty() {
         (!facts.run_ended || (counts.total == 0 && report.runs.iter().all(|it| it.run.shard.is_none())))
-            .then_some("no test ran; check the filters of gpu-run and of any step after it")
+            .then_some("no test ran; check the filters of the test runner and of any step after it")
     } else if !report.suites.is_empty() {
         Some("the coverage holds no line; check the inputs and filters of cov-merge")
     } else {
