@@ -6,7 +6,7 @@ use anyhow::Result;
 use lib_common::codes;
 use lib_common::records::{
     Baseline, Begin, Case, Coverage, CoverageChange, CoverageData, CoverageOrigin, CoverageTotal, End, FamilyCoverage,
-    Finding, Gate, GateVerdict, Gpu, Node, PatchCoverage, PatchFile, Record, Role, Run, Severity, Test, TestIndex,
+    Finding, Gate, GateVerdict, Gpu, Node, PatchCoverage, PatchFile, Record, Role, Run, Severity, Start, Test, TestIndex,
     TestMap, TestResult, WithRole,
 };
 use lib_common::stream::{Entry, Facts};
@@ -53,7 +53,8 @@ impl Collector {
             Node::TYPE => self.start_machine(entry.parse()?),
             Gpu::TYPE => self.add_gpu(entry.parse()?),
             Run::TYPE => self.start_run(entry.parse()?),
-            TestResult::TYPE => self.current_run().results.push(entry.parse()?),
+            Start::TYPE => self.current_run().add_start(entry.parse()?),
+            TestResult::TYPE => self.current_run().add_result(entry.parse()?),
             Case::TYPE => {
                 let case: Case = entry.parse()?;
                 self.current_run().cases.entry(case.test.clone()).or_default().push(case);
@@ -130,8 +131,9 @@ impl Collector {
             }
         }
         for run in &mut report.runs {
-            run.results.sort_by(|a, b| a.name.cmp(&b.name));
+            run.finish();
         }
+        report.forget_partial_drops();
         if let Some(message) = self.bad_test_map {
             stage.report(codes::BAD_TEST_MAP.finding(message));
         }
@@ -179,7 +181,7 @@ fn emptiness(report: &Report, facts: Facts) -> Option<&'static str> {
         None
     } else if !report.runs.is_empty() {
         (!facts.run_ended || (counts.total == 0 && report.runs.iter().all(|it| it.run.shard.is_none())))
-            .then_some("no test ran; check the filters of gpu-run and of any step after it")
+            .then_some("no test ran; check the filters of the test runner and of any step after it")
     } else if !report.suites.is_empty() {
         Some("the coverage holds no line; check the inputs and filters of cov-merge")
     } else {
