@@ -73,3 +73,8 @@ impl Sources {
 pub fn lines(source: &str) -> impl Iterator<Item = &str> {
     source.strip_suffix('\r').unwrap_or(source).lines().flat_map(|line| line.split('\r'))
 }
+
+/// The same lines, each ended by LF.
+pub fn with_newlines(source: &str) -> String {
+    lines(source).flat_map(|line| [line, "\n"]).collect()
+}

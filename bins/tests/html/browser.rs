@@ -133,6 +133,20 @@ impl Browser {
         self.post(&format!("/element/{id}/click"), json!({}));
     }
 
+    /// Double-clicks with the mouse just inside the left edge of the first such element.
+    pub fn double_click(&self, selector: &str) {
+        let corner = self.evaluate(&format!("all({})[0].getBoundingClientRect()", json!(selector)));
+        let [x, y] = ["left", "top"].map(|side| corner[side].as_f64().unwrap() as i64 + 5);
+        let mut actions = vec![json!({"type": "pointerMove", "x": x, "y": y})];
+        actions.extend(["pointerDown", "pointerUp"].repeat(2).iter().map(|kind| json!({"type": kind, "button": 0})));
+        self.post("/actions", json!({"actions": [{"type": "pointer", "id": "mouse", "actions": actions}]}));
+    }
+
+    pub fn resize(&self, width: u32, height: u32) {
+        let metrics = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.devtools("Emulation.setDeviceMetricsOverride", metrics);
+    }
+
     /// Presses keys, wherever the focus is.
     pub fn press(&self, keys: &str) {
         let strokes = keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));

@@ -61,7 +61,7 @@ function lineDetail(chunk, notes, line) {
     tally && part(`${tally[0]} of ${tally[1]} branches taken`, copies.map(taken)),
     families.length > 1 &&
       part(
-        "GPU families",
+        `GPU families${inAllSuites()}`,
         chips(families, ({ name }) => marked(Number(ranOn(name)), name)),
       ),
     lineTests(chunk, line, part),

@@ -2,13 +2,16 @@
 
 const MAX_OPEN_DIFFS = 20;
 
-function changesView({ suite }) {
+/** The diff is measured against `all`, so its links lead there whichever suite is shown. */
+const diffLink = (path, line, text) => fileLink(path, line, text, allSuite);
+
+function changesView({ suite }, shortcuts) {
   const { patch } = report;
   return [
     el("h1.unseen", "Changes"),
-    patch && banner(toneOf(patch.lines), "Changed lines", patch.text),
+    patch && banner(toneOf(patch.lines), `Changed lines${inAllSuites()}`, patch.text),
     lostPanel(suite),
-    patch && diffList(patch.files),
+    patch && diffList(patch.files, shortcuts),
     patch?.unmeasuredFiles.length > 0 && unmeasuredPanel(patch.unmeasuredFiles),
     report.baseline && baselineSection(suite),
   ];
@@ -28,17 +31,27 @@ function unmeasuredPanel(paths) {
   return panel(title, el("div.padded", chips(paths, (path) => path)));
 }
 
-function diffList(files) {
+function diffList(files, shortcuts) {
   const missed = (file) => spanLength(spansOf(file.missed));
   const ran = (file) => spanLength(spansOf(file.covered));
   const sorted = [...files].sort((a, b) => missed(b) - missed(a) || ran(b) - ran(a));
+  const listings = new Map();
+  /** Builds a file's diff once, and gives its `lineElement`. */
+  const load = (file, body) => {
+    if (!listings.has(file)) {
+      let listing;
+      const build = (hunks) => (listing = diffListing(file, hunks)).content;
+      listings.set(file, fillFromChunk(body, file.chunk, build).then(() => listing?.lineElement));
+    }
+    return listings.get(file);
+  };
   const entry = (file) => {
     const [hit, unmeasured] = [ran(file), spanLength(spansOf(file.unmeasured))];
     const body = el("div");
-    const ontoggle = () => body.hasChildNodes() || fillFromChunk(body, file.chunk, (hunks) => diffListing(file, hunks));
+    const ontoggle = () => load(file, body);
     const summary = el(
       "summary.head.wraps",
-      el("b", file.oldPath && `${file.oldPath} → `, fileLink(file.path)),
+      el("b", file.oldPath && `${file.oldPath} → `, diffLink(file.path)),
       " ",
       missed(file) > 0 && el("span.pill.poor", `✗ ${exactCount(missed(file))} missed`),
       " ",
@@ -50,15 +63,30 @@ function diffList(files) {
     return el("details.panel", { ontoggle, open: isOpen ? "" : null }, summary, body);
   };
   const list = el("div.stack");
-  return files.length > 0 && [list, paged(list, sorted, entry)];
+  const more = paged(list, sorted, entry);
+
+  const stops = sorted.flatMap((file, index) => spansOf(file.missed).map(([line]) => ({ file, index, line })));
+  let at = null;
+  const step = async (by) => {
+    at = ((at ?? (by > 0 ? -1 : 0)) + by + stops.length) % stops.length;
+    const { file, index, line } = stops[at];
+    const details = more.reach(index);
+    details.open = true;
+    const target = (await load(file, details.lastChild))?.(line) ?? details;
+    focusIn(target);
+    target.scrollIntoView({ block: "center" });
+  };
+  if (stops.length > 0) Object.assign(shortcuts, { n: () => step(1), p: () => step(-1) });
+  const jumps = [keyButton(shortcuts, "p", "Previous miss"), keyButton(shortcuts, "n", "Next miss")];
+  return files.length > 0 && [stops.length > 0 && el("div.toolbar", jumps), list, more];
 }
 
 function diffListing(file, hunks) {
-  if (hunks.length === 0)
-    return el(
-      "div.padded",
-      file.missed ? ["Missed lines", lineLinks(file.path, file.missed)] : "No changed line was missed.",
-    );
+  if (hunks.length === 0) {
+    const text = file.missed ? ["Missed lines", lineLinks(file.path, file.missed, allSuite)] : "No changed line was missed.";
+    const content = el("div.padded", text);
+    return { content, lineElement: () => content };
+  }
   const states = [
     [spansOf(file.missed), LINE_STATES.missed],
     [spansOf(file.covered), LINE_STATES.hit],
@@ -81,20 +109,21 @@ function diffListing(file, hunks) {
     return el(
       `div.line.${state?.tone ?? ""}.${{ "+": "added", "-": "removed" }[sign] ?? ""}`,
       el("span.number", before),
-      el("span.number", after !== null && lineNumberLink(file.path, after)),
+      el("span.number", after !== null && lineNumberLink(file.path, after, state === LINE_STATES.missed)),
       el("span.mark", state && { title: state.label, role: "img", "aria-label": state.label }, state?.mark),
       el("span", sign),
       el("code", tokenNodes(tokens)),
     );
   };
   const listing = el("div.listing.diff");
-  return [listing, paged(listing, rows, buildRow, { onScroll: true })];
+  const more = paged(listing, rows, buildRow, { onScroll: true });
+  return { content: [listing, more], lineElement: (line) => more.reach(rows.findIndex((row) => row.after === line)) };
 }
 
-/** A stop on every line would make the Tab key useless; the file's name leads to the same lines. */
-function lineNumberLink(path, line) {
-  const link = fileLink(path, line, line);
-  if (link instanceof Element) link.tabIndex = -1;
+/** The Tab key stops only at missed lines, since a stop on every line would make it useless. */
+function lineNumberLink(path, line, isMissed) {
+  const link = diffLink(path, line, line);
+  if (link instanceof Element && !isMissed) link.tabIndex = -1;
   return link;
 }
 

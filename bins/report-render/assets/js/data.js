@@ -3,6 +3,8 @@
 const report = JSON.parse(document.getElementById("data").textContent);
 const filesByPath = new Map(report.files.map((file) => [file.path, file]));
 const testsByName = groupBy(report.tests, (test) => test.name);
+/** The chunks of the sources that failures point to and that have no coverage. */
+const failingSources = new Map(report.failingSources);
 const ALL_SUITE = "all";
 
 const chunks = new Map();
@@ -25,14 +27,16 @@ function loadChunk(name) {
   return chunkRequests.get(name);
 }
 
-/** Fills `target` with what `build` makes of a chunk, or with the reason why it could not be loaded. */
-function fillFromChunk(target, name, build) {
+/** Fills `target` with what `build` makes of the chunks, or with the reason why one could not be loaded. */
+function fillFromChunks(target, names, build) {
   fill(target, el("p.empty.loading", "Loading…"));
-  return loadChunk(name).then(
-    (chunk) => fill(target, build(chunk)),
+  return Promise.all(names.map(loadChunk)).then(
+    (loaded) => fill(target, build(loaded)),
     (error) => fill(target, banner("poor", "✗ Missing", error.message)),
   );
 }
+
+const fillFromChunk = (target, name, build) => fillFromChunks(target, [name], ([chunk]) => build(chunk));
 
 /** `"3-5,9"` as `[[3, 5], [9, 9]]`. */
 function spansOf(ranges) {
@@ -76,7 +80,8 @@ const STATUSES = {
   listed: ["plain", "·"],
 };
 const statusOf = (test) => (test.flaky && test.status === "passed" ? "flaky" : test.status);
-const statusRank = (test) => Object.keys(STATUSES).indexOf(statusOf(test));
+const STATUS_ORDER = Object.keys(STATUSES);
+const statusRank = (test) => STATUS_ORDER.indexOf(statusOf(test));
 const isFailure = (test) => STATUSES[test.status][0] === "poor";
 
 function testsOf(suite) {
@@ -88,5 +93,6 @@ function filesOf(suite) {
 }
 
 report.suites.forEach((suite, index) => (suite.index = index));
+const allSuite = report.suites.find(({ name }) => name === ALL_SUITE);
 /** The suite that this page opens on. */
 const homeSuite = report.suites[document.getElementById("data").dataset.suite];

@@ -4,16 +4,16 @@ const familyOf = (test) => report.runs[test.run]?.family ?? "cpu";
 const familyNames = [...new Set([...(report.familyTable?.families ?? []), ...report.families.map(({ name }) => name)])];
 
 function familiesView(route) {
-  const cards = el("div.cards", familyNames.map(familyCard));
+  const cards = el("div.cards", familyNames.map((name) => familyCard(name, route.suite)));
   return [el("h1.unseen", "GPU families"), cards, report.familyTable && familyMatrix(route), familyLines()];
 }
 
-function familyCard(name) {
-  const tests = report.tests.filter((test) => familyOf(test) === name);
+function familyCard(name, suite) {
+  const tests = testsOf(suite).filter((test) => familyOf(test) === name);
   const failed = tests.filter(isFailure).length;
   const pill = failed > 0 && el("span.pill.poor", `✗ ${exactCount(failed)} failed`);
   const reach = report.families.find((family) => family.name === name);
-  const lines = reach && `${counted(reach.lines, "line")} hit, ${exactCount(reach.onlyLines)} only here`;
+  const lines = reach && `${counted(reach.lines, "line")} hit${inAllSuites()}, ${exactCount(reach.onlyLines)} only here`;
   return card(
     "Family",
     name,
@@ -63,9 +63,10 @@ function familyLines() {
   const rows = report.families.flatMap(({ name, only }) => only.map(([path, lines]) => ({ name, path, lines })));
   const columns = [
     { title: "Family", key: (row) => row.name, cell: (row) => el("b", row.name) },
-    { title: "File", style: "wraps", key: (row) => row.path, cell: (row) => fileLink(row.path) },
-    { title: "Lines", cell: (row) => lineLinks(row.path, row.lines) },
+    { title: "File", style: "wraps", key: (row) => row.path, cell: (row) => fileLink(row.path, null, row.path, allSuite) },
+    { title: "Lines", cell: (row) => lineLinks(row.path, row.lines, allSuite) },
   ];
   const table = listTable(columns, rows, { empty: "No line is reached by one family alone." });
-  return el("section.panel", { id: "family-lines" }, el("h2.head", "Lines that only one family reaches"), table);
+  const title = el("h2.head", `Lines that only one family reaches${inAllSuites()}`);
+  return el("section.panel", { id: "family-lines" }, title, table);
 }

@@ -1,6 +1,7 @@
 // The functions of all files.
 
 function functionsView(route) {
+  if (!route.suite.totals) return el("p.panel.empty", `The suite ${route.suite.name} has no coverage.`);
   const body = el("div");
   let [query, missedOnly, table] = [route.q ?? "", route.missed === "1", null];
   const summary = el("span.muted.end", { role: "status" });

@@ -16,7 +16,7 @@ function sourceListing(file, chunk, notes) {
   function buildRow(line) {
     const state = LINE_STATES[notes.stateOf(line)];
     const [count, tally] = [notes.counts.get(line), notes.branches.get(line)];
-    const only = notes.families.find((entry) => inSpans(entry.only, line));
+    const only = count !== 0 && notes.families.find((entry) => inSpans(entry.only, line));
     const row = el(
       `div.line.${state?.tone ?? ""}.${inSpans(notes.changed, line) ? "changed" : ""}`,
       { "data-line": line, ...(count !== undefined && { role: "button", "aria-expanded": false }) },
@@ -68,7 +68,8 @@ function sourceListing(file, chunk, notes) {
     previous?.classList.remove("current");
     row.classList.add("current");
     row.tabIndex = 0;
-    row.focus({ preventScroll: true });
+    // The suite box rebuilds the view at each arrow key, and has to keep the focus for the next.
+    if (!document.activeElement.matches("#suite")) row.focus({ preventScroll: true });
     if (previous !== row) previous?.removeAttribute("tabindex");
     if (scroll) row.scrollIntoView({ block: scroll });
     remember({ line });
@@ -102,8 +103,10 @@ function sourceListing(file, chunk, notes) {
 
   function onclick(event) {
     const row = event.target.closest("[data-line]");
-    // A drag that selects text is no click.
-    if (!row || getSelection().type === "Range") return;
+    if (!row) return;
+    // A drag that selects text is no click. The margin cannot be selected, so it leaves an old selection standing.
+    if (event.target.closest(".line > span")) getSelection().removeAllRanges();
+    if (getSelection().type === "Range") return;
     select(Number(row.dataset.line));
     toggleDetail();
   }
@@ -135,16 +138,11 @@ function sourceListing(file, chunk, notes) {
   const keys = {
     n: toNext(missedStretches),
     p: toPrevious(missedStretches),
+    c: toNext(measured.filter((line) => isMissed(line) && inSpans(notes.changed, line))),
     b: toNext(partlyBranched),
     j: () => step(1),
     k: () => step(-1),
     Escape: escape,
   };
-  return {
-    element,
-    numbers,
-    select,
-    keys,
-    outgrown: chunk.text !== null && beyond.length > 0,
-  };
+  return { element, numbers, select, keys };
 }

@@ -42,9 +42,6 @@ function themeButton() {
   return el("button.control", { id: "theme", title: "Light or dark", "aria-label": "Light or dark", onclick }, "◐");
 }
 
-// Each view is built anew, so the browser's own memory of the scroll would not fit it.
-history.scrollRestoration = "manual";
-
 function start() {
   const main = el("main", { tabindex: -1 });
   const tabs = el("nav.tabs", { "aria-label": "Views" });
@@ -54,9 +51,11 @@ function start() {
     { id: "suite", "aria-label": "Suite", onchange },
     report.suites.map(({ name }) => el("option", name)),
   );
-  let shortcuts = {};
+  let [shortcuts, step] = [{}, null];
 
-  function render() {
+  /** Shows the view that the address names: the `kept` one, or a new one. */
+  function render(kept) {
+    step = historyStep();
     const route = currentRoute();
     const view = VIEWS.find(({ name }) => name === route.view) ?? VIEWS[0];
     const tab = ({ name, title }) =>
@@ -64,6 +63,11 @@ function start() {
     fill(tabs, VIEWS.map(tab));
     suites.selectedIndex = route.suite.index;
     document.title = `${route.file ?? view.title} · ${route.suite.name} · ${report.title}`;
+    if (kept) {
+      shortcuts = kept.shortcuts;
+      main.replaceChildren(...kept.nodes);
+      return;
+    }
     shortcuts = { "/": () => main.querySelector("input[type=search]")?.focus() };
     const caveats = report.caveats.map((caveat) => banner("fair", "! Note", caveat));
     fill(main, caveats, view.build(route, shortcuts));
@@ -71,17 +75,25 @@ function start() {
 
   addEventListener("hashchange", () => {
     const switchingSuite = document.activeElement === suites;
-    render();
-    if (switchingSuite) return;
+    keepView(step, main, shortcuts);
+    const kept = keptViews.get(history.state);
+    render(kept);
+    if (kept) {
+      for (const [element, left, top] of kept.scrolls) element.scrollTo(left, top);
+      if (!switchingSuite) kept.focused.focus({ preventScroll: true });
+    }
+    if (kept || switchingSuite) return;
     const resumed = main.querySelector(".resumed");
     (resumed ?? main).focus({ preventScroll: true });
     scrollTo(0, 0);
     resumed?.scrollIntoView({ block: "center" });
   });
   addEventListener("keydown", (event) => {
-    if (event.target.matches("input, select") || event.altKey || event.ctrlKey || event.metaKey) return;
+    if (event.target.matches("input") || event.altKey || event.ctrlKey || event.metaKey) return;
     const view = /^[1-9]$/.test(event.key) && VIEWS[event.key - 1];
     const action = view ? () => (location.hash = href({ view: view.name })) : shortcuts[event.key];
+    // These keys lead out of the suite box, which would otherwise keep the focus.
+    if (event.target === suites && (action || event.key === "Escape")) main.focus({ preventScroll: true });
     if (!action) return;
     action();
     event.preventDefault();

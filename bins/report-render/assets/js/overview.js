@@ -2,11 +2,14 @@
 
 function overviewView({ suite }) {
   const { tone, label, reasons } = report.verdict;
+  const hasFailed = report.tests.some(isFailure);
   return [
     el(`div.banner.${tone}`, { id: "verdict" }, el("b", label), el("h1", reasons)),
+    // Failures come before the figures, which would push them off a small screen.
+    hasFailed && failuresPanel(),
     report.baseline && !report.compared && baselineNote(),
     el("div.cards", testsCard(suite), coverageCards(suite), patchCard()),
-    failuresPanel(),
+    !hasFailed && failuresPanel(),
     gatesPanel(),
     findingsPanel(),
     suitesPanel(suite),
@@ -40,29 +43,9 @@ function coverageCards({ totals, base, lowerBound }) {
 
 function patchCard() {
   if (!report.patch) return null;
-  const [label, link] = ["Changed lines", href({ view: "changes" })];
+  const [label, link] = [`Changed lines${inAllSuites()}`, href({ view: "changes" })];
   if (report.patch.lines[1] === 0) return card(label, "–", null, meter(), report.patch.text, link);
   return tallyCard(label, report.patch.lines, null, link, report.partial);
-}
-
-/** Those of every suite, since they all count towards the verdict. */
-function failuresPanel() {
-  const tests = report.tests.filter((test) => isFailure(test) || test.flaky);
-  if (tests.length === 0) return null;
-  tests.sort((a, b) => statusRank(a) - statusRank(b));
-  const entry = (test) => {
-    const body = el("div");
-    const ontoggle = () => body.hasChildNodes() || fill(body, testDetail(test));
-    const summary = el("summary", statusPill(statusOf(test)), " ", el("b", test.name), aside(test.reason ?? ""));
-    return el("details.failure", { ontoggle, open: test === tests[0] && isFailure(test) ? "" : null }, summary, body);
-  };
-  const list = el("div");
-  const title = !tests.some(isFailure)
-    ? "Flaky tests"
-    : tests.every(isFailure)
-      ? "Failed tests"
-      : "Failed and flaky tests";
-  return panel([title, el("span.count", tests.length)], list, paged(list, tests, entry, { first: 10 }));
 }
 
 function gatesPanel() {
@@ -80,13 +63,22 @@ function findingsPanel() {
   const pill = ({ severity }) =>
     severity === "error" ? el("span.pill.poor", "✗ error") : el("span.pill.fair", "! warning");
   const place = ({ file, line }) => file && [fileLink(file, line, line ? `${file}:${line}` : file), ": "];
+  const message = (finding) => [place(finding), prose(finding.message)];
+  const repeats = (others) => {
+    const list = el("ul");
+    return [list, paged(list, others, (finding) => el("li.finding", message(finding)))];
+  };
+  const messages = ([first, ...others]) => [
+    el("div.finding", message(first)),
+    others.length > 0 && folded("repeats", `and ${exactCount(others.length)} more like it`, () => repeats(others)),
+  ];
   const columns = [
-    { title: "Severity", key: (finding) => finding.severity, cell: pill },
-    { title: "Message", style: "grows", cell: (finding) => [place(finding), prose(finding.message)] },
-    { title: "Code", style: "tight.wide-only", key: (finding) => finding.code, cell: ({ code }) => el("code", code) },
+    { title: "Severity", key: ([first]) => first.severity, cell: ([first]) => pill(first) },
+    { title: "Message", style: "grows", cell: messages },
+    { title: "Code", style: "tight.wide-only", key: ([first]) => first.code, cell: ([{ code }]) => el("code", code) },
   ];
   const table = listTable(columns, report.findings, { sort: "severity", first: 10 });
-  return panel(["Findings", el("span.count", report.findings.length)], table);
+  return panel(["Findings", el("span.count", exactCount(report.findings.flat().length))], table);
 }
 
 function suitesPanel(current) {

@@ -15,7 +15,7 @@ function href({ suite = currentRoute().suite, ...state }) {
 /** Notes a change that the view has already shown, without a step in the history. */
 function remember(changes) {
   try {
-    history.replaceState(null, "", href({ ...currentRoute(), ...changes }));
+    history.replaceState(history.state, "", href({ ...currentRoute(), ...changes }));
   } catch {
     // Browsers limit how often this may be called, and a held key passes that limit.
   }
@@ -25,6 +25,6 @@ const fileHref = (file, line, suite) => href({ view: "files", file, line, suite 
 
 function testHref(test) {
   const suite = currentRoute().suite;
-  const shown = test.suite === suite.name ? suite : report.suites.find(({ name }) => name === ALL_SUITE);
+  const shown = test.suite === suite.name ? suite : allSuite;
   return href({ view: "tests", test: test.name, suite: shown });
 }

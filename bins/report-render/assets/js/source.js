@@ -2,6 +2,7 @@
 
 function sourceView(route, shortcuts) {
   const { suite } = route;
+  if (failingSources.has(route.file)) return failingSourceView(route, shortcuts);
   const file = filesByPath.get(route.file);
   const totals = file?.totals[suite.index];
   if (!totals)
@@ -16,12 +17,7 @@ function sourceView(route, shortcuts) {
     const functions = functionsPanel(chunk, notes, listing);
     return [
       chunk.problem && banner("fair", "! No source", chunk.problem),
-      listing.outgrown &&
-        banner(
-          "fair",
-          "! Changed",
-          "The file is shorter than when it was measured, so counts may be on the wrong lines.",
-        ),
+      changedBanner(chunk, "counts may be on the wrong lines"),
       el(
         `div.source.${functions ? "with-functions" : ""}`,
         el("section.panel", sourceToolbar(file, notes, listing), listing.element),
@@ -52,6 +48,26 @@ function sourceView(route, shortcuts) {
   ];
 }
 
+/** A file that a failure points to, and that has no coverage. */
+function failingSourceView(route, shortcuts) {
+  const [file, body] = [{ path: route.file }, el("div.stack")];
+  let listing;
+  const build = (chunk) => {
+    const suites = [{ lines: [], branches: [] }];
+    listing = sourceListing(file, chunk, annotate(file, { suites, families: [] }, { index: 0 }));
+    Object.assign(shortcuts, listing.keys);
+    return [changedBanner(chunk, "the failure may be on another line"), el("section.panel.unmeasured", listing.element)];
+  };
+  const loaded = fillFromChunk(body, failingSources.get(file.path), build);
+  loaded.then(() => body.isConnected && listing?.select(Number(route.line), "center"));
+  return [el("h1.crumbs", el("b", file.path)), body];
+}
+
+function changedBanner({ changed }, consequence) {
+  if (!changed) return null;
+  return banner("fair", changed.isCertain ? "! Changed" : "! May have changed", `${changed.why}, so ${consequence}.`);
+}
+
 /** Buttons and keys for the files before and after this one. */
 function neighbours(file, suite, shortcuts) {
   const files = filesOf(suite);
@@ -68,7 +84,7 @@ function crumbs(path) {
   const parts = path.split(/(?<=\/)/);
   const name = parts.pop();
   const folder = (part, index) =>
-    el("a", { href: href({ view: "files", q: parts.slice(0, index + 1).join("") }) }, part);
+    el("a", { href: href({ view: "files", dir: parts.slice(0, index + 1).join("") }) }, part);
   return el("h1.crumbs", parts.map(folder), el("b", name));
 }
 
@@ -78,18 +94,12 @@ function sourceToolbar(file, notes, listing) {
     const count = name === "unmeasured" ? spanLength(notes.unmeasured) : byState.get(name)?.length;
     return count > 0 && el(`span.pill.${tone}`, `${mark} ${label}: ${exactCount(count)}`);
   });
-  const jump = (key, label) => {
-    const attributes = {
-      onclick: listing.keys[key],
-      disabled: listing.keys[key] ? null : "",
-      "aria-keyshortcuts": key,
-    };
-    return el("button.control", attributes, `${label} `, el("kbd", key));
-  };
+  const jump = (key, label) => keyButton(listing.keys, key, label);
   const buttons = el(
     "span.toolbar.end",
     jump("p", "Previous miss"),
     jump("n", "Next miss"),
+    listing.keys.c && jump("c", "Next changed miss"),
     listing.keys.b && jump("b", "Next ◐"),
   );
   return el(

@@ -1,10 +1,10 @@
-// The tests, with their logs.
-
-const hasRun = (test) => test.attempts > 0 || test.seconds > 0;
+// The list of tests.
 
 function testsView(route) {
   const tests = testsOf(route.suite);
   let [query, status] = [route.q ?? route.test ?? "", route.status];
+  // The filter may come from another suite, and this one has no button to clear it.
+  if (status && !tests.some((test) => statusOf(test) === status)) remember({ status: (status = null) });
   // A link names one test, whose name may well be part of others'.
   let exact = route.q === undefined ? route.test : undefined;
   const summary = el("span.muted.end", { role: "status" });
@@ -38,11 +38,18 @@ function testsView(route) {
     { title: "Suite", style: "tight.wide-only", key: (test) => test.suite, cell: (test) => test.suite },
     report.runs.length > 1 && { title: "Node", style: "tight.wide-only", key: hostOf, cell: hostOf },
     report.familyTable && { title: "Family", style: "tight.wide-only", key: familyOf, cell: familyOf },
+    tests.some((test) => test.cases) && {
+      title: "Cases",
+      style: "numeric.wide-only",
+      descending: true,
+      key: (test) => test.cases && caseTotal(test.cases),
+      cell: (test) => test.cases && caseCountText(test.cases),
+    },
     tests.some((test) => test.gpus) && {
       title: "GPU",
       style: "numeric.wide-only",
       key: (test) => test.gpus?.[0],
-      cell: (test) => test.gpus?.join(", "),
+      cell: (test) => [...new Set(attemptsOf(test).map(({ gpus }) => gpus.join(", ")))].join(" → "),
     },
     {
       title: "Time",
@@ -55,26 +62,9 @@ function testsView(route) {
   const table = dataTable(columns, arrange, { route, sort: "status", empty: "No test matches." });
   if (exact !== undefined) table.element.querySelectorAll("button.test").forEach((button) => button.click());
 
-  const groups = groupBy(
-    [...tests].sort((a, b) => statusRank(a) - statusRank(b)),
-    statusOf,
-  );
-  const filters = [...groups].map(([name, { length }]) => {
-    const onclick = () => {
-      status = status === name ? null : name;
-      filters.forEach((filter) => filter.setAttribute("aria-pressed", filter.value === status));
-      remember({ status });
-      table.refresh();
-    };
-    const [tone, mark] = STATUSES[name];
-    const attributes = { value: name, "aria-pressed": name === status, onclick };
-    return el(
-      "button.control",
-      attributes,
-      el(`span.toned.${tone}`, `${mark} `),
-      name,
-      el("span.count", exactCount(length)),
-    );
+  const filters = statusFilters(tests, status, (chosen) => {
+    remember({ status: (status = chosen) });
+    table.refresh();
   });
   const search = searchBox("Search tests and labels", query, (text) => {
     [query, exact] = [text, undefined];
@@ -83,38 +73,4 @@ function testsView(route) {
   });
   const list = arrowKeys(el("section.panel", { id: "tests" }, table.element), "button.test");
   return [el("h1.unseen", "Tests"), el("div.toolbar", search, filters, summary), list];
-}
-
-function testDetail(test) {
-  const attempts = test.earlierAttempts?.map((attempt) => `${attempt.status} after ${durationText(attempt.seconds)}`);
-  const known = facts([
-    ["Reason", test.reason],
-    ["Time", hasRun(test) && durationText(test.seconds)],
-    ["Node", report.runs[test.run]?.hostname],
-    ["GPU", test.gpus?.join(", ")],
-    ["Attempts", test.attempts > 1 && test.attempts],
-    ["Earlier attempts", attempts?.join("; ")],
-    ["Suite", test.suite],
-    ["Labels", test.labels?.join(", ")],
-  ]);
-  return el(
-    "div.stack",
-    known,
-    facts([["Command", test.command && el("code", test.command)]]),
-    test.log ? testLog(...test.log) : hasRun(test) && el("p.muted", "This report has no output of this test."),
-  );
-}
-
-function testLog(chunk, place) {
-  const target = el("div.stack");
-  const build = (logs) => {
-    const { text, cut } = logs[place];
-    return [
-      cut && el("p.muted", "Only the end of the output is shown."),
-      el("pre.log", { tabindex: 0, "aria-label": "Output" }, text),
-    ];
-  };
-  // The cause of a failure is usually at the end.
-  fillFromChunk(target, chunk, build).then(() => target.lastChild.scrollTo(0, target.lastChild.scrollHeight));
-  return target;
 }

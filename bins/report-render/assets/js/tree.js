@@ -56,14 +56,16 @@ function treeView(route) {
   const files = filesOf(suite);
   if (files.length === 0) return el("p.panel.empty", `The suite ${suite.name} has no coverage.`);
   let [query, flat, missedOnly] = [route.q ?? "", route.flat === "1", route.missed === "1"];
+  let directory = route.dir ?? "";
   const summary = el("span.muted.end", { role: "status" });
   const searchChoices = new Map();
-  const choices = () => (query ? searchChoices : folderChoices);
+  const choices = () => (query || directory ? searchChoices : folderChoices);
   const isOpen = (folder, depth) =>
-    choices().get(folder.path) ?? (query !== "" || files.length <= MAX_UNFOLDED_FILES || depth === 0);
+    choices().get(folder.path) ?? (query !== "" || directory !== "" || files.length <= MAX_UNFOLDED_FILES || depth === 0);
 
   function arrange(compare) {
-    const matches = matcher(query);
+    const hasWords = matcher(query);
+    const matches = (path) => path.startsWith(directory) && hasWords(path);
     const shown = files.filter(
       (file) => matches(file.path) && (!missedOnly || missedOf(file.totals[suite.index][0]) > 0),
     );
@@ -145,16 +147,23 @@ function treeView(route) {
     table.refresh();
   });
   search.addEventListener("keydown", (event) => {
-    if (event.key === "Enter") table.element.querySelector("a.node")?.click();
+    if (event.key === "Enter") {
+      const first = table.element.querySelector("a.node");
+      first?.focus();
+      first?.click();
+      event.preventDefault();
+    }
     if (event.key !== "ArrowDown") return;
     table.element.querySelector(".node")?.focus();
     event.preventDefault();
   });
+  const inDirectory = (on) => update({ dir: (directory = on ? route.dir : "") });
   return [
     el("h1.unseen", "Files"),
     el(
       "div.toolbar",
       search,
+      route.dir && toggleButton(`Only in ${route.dir}`, true, inDirectory),
       toggleButton("Flat list", flat, (on) => update({ flat: (flat = on) ? 1 : null })),
       toggleButton("With missed lines", missedOnly, (on) => update({ missed: (missedOnly = on) ? 1 : null })),
       summary,

@@ -90,37 +90,86 @@ function toggleButton(label, pressed, changed) {
   return button;
 }
 
-/** Shows `items` in `parent` a page at a time. Returns the button that adds a page. */
+/** A button that does what a key does, and shows that key. */
+function keyButton(keys, key, label) {
+  const attributes = { onclick: keys[key], disabled: keys[key] ? null : "", "aria-keyshortcuts": key };
+  return el("button.control", attributes, `${label} `, el("kbd", key));
+}
+
+/** Buttons that pick one of the items' statuses, or none. */
+function statusFilters(items, chosen, changed) {
+  const groups = groupBy(items, statusOf);
+  const filters = STATUS_ORDER.filter((name) => groups.has(name)).map((name) => {
+    const onclick = () => {
+      chosen = chosen === name ? null : name;
+      filters.forEach((filter) => filter.setAttribute("aria-pressed", filter.value === chosen));
+      changed(chosen);
+    };
+    const [tone, mark] = STATUSES[name];
+    const attributes = { value: name, "aria-pressed": name === chosen, onclick };
+    const count = el("span.count", exactCount(groups.get(name).length));
+    return el("button.control", attributes, el(`span.toned.${tone}`, `${mark} `), name, count);
+  });
+  return filters;
+}
+
+/** A part that opens on a click, and is not built until then. */
+function folded(style, summary, build, isOpen) {
+  const body = el("div.stack");
+  const ontoggle = () => body.hasChildNodes() || fill(body, build());
+  return el(`details.${style}`, { ontoggle, open: isOpen ? "" : null }, el("summary", summary), body);
+}
+
+/** Puts the focus on the first control in the element, or else on the element. */
+function focusIn(element) {
+  const control = element.querySelector("a:not([tabindex]), button, summary");
+  if (!control) element.tabIndex = -1;
+  (control ?? element).focus();
+}
+
+/**
+ * Shows `items` in `parent` a page at a time. Returns the button that adds a page.
+ * Its `reach(index)` gives that item's element, and adds what comes before it.
+ */
 function paged(parent, items, build, { first = PAGE_ROWS, onScroll = false } = {}) {
-  let shown = 0;
+  const built = [];
   const add = (count) => {
-    parent.append(...items.slice(shown, shown + count).map(build));
-    shown = Math.min(shown + count, items.length);
-    more.hidden = shown === items.length;
-    fill(more, !more.hidden && `Show more (${exactCount(items.length - shown)} left)`);
+    const hadFocus = document.activeElement === more;
+    const added = items.slice(built.length, built.length + count).map((item) => build(item));
+    for (const element of added) built.push(parent.appendChild(element));
+    more.hidden = built.length === items.length;
+    fill(more, !more.hidden && `Show more (${exactCount(items.length - built.length)} left)`);
+    // The button has moved far down or is gone, so the keyboard goes on from what is new.
+    if (hadFocus && added.length > 0) focusIn(added[0]);
   };
   const more = el("button.bare.more", { onclick: () => add(PAGE_ROWS) });
+  more.reach = (index) => {
+    if (index >= built.length) add(index - built.length + PAGE_ROWS);
+    return built[index];
+  };
   parent.replaceChildren();
   add(first);
   if (onScroll && !more.hidden) whenNear(more, () => add(PAGE_ROWS));
   return more;
 }
 
-function chips(items, build) {
+function chips(items, build, first = 40) {
   const list = el("ul.chips");
-  return [list, paged(list, items, (item) => el("li", build(item)), { first: 40 })];
+  return [list, paged(list, items, (item) => el("li", build(item)), { first })];
 }
 
-/** A file's name as a link, if the report has the file. */
-function fileLink(path, line, text = path) {
+/** A file's name as a link, if the report has the file. It leads to `suite` if that has the file. */
+function fileLink(path, line, text = path, suite = currentRoute().suite) {
   const file = filesByPath.get(path);
-  if (!file) return text;
-  const current = currentRoute().suite;
-  const suite = file.totals[current.index] ? current : report.suites.find(({ index }) => file.totals[index]);
+  if (!file && !failingSources.has(path)) return text;
+  if (file && !file.totals[suite.index]) suite = report.suites.find(({ index }) => file.totals[index]);
   return el("a", { href: fileHref(path, line, suite) }, text);
 }
 
-function lineLinks(path, ranges) {
+function lineLinks(path, ranges, suite) {
   const text = ([first, last]) => (first === last ? `${first}` : `${first}–${last}`);
-  return chips(spansOf(ranges), (span) => fileLink(path, span[0], text(span)));
+  return chips(spansOf(ranges), (span) => fileLink(path, span[0], text(span), suite));
 }
+
+/** For the label of a figure that the stream has only for `all`, while another suite is shown. */
+const inAllSuites = () => (currentRoute().suite === allSuite ? "" : " in all suites");

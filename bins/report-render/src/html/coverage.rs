@@ -9,6 +9,7 @@ use lib_common::records::{Coverage, FamilyCoverage, Function, Tally, Totals};
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
+use super::changed_sources::{ChangedSources, Warning};
 use super::chunks::Chunks;
 use crate::model::{FileCoverage, Report};
 use crate::{phrases, sources};
@@ -60,6 +61,8 @@ struct FileChunk<'a> {
     text: Option<String>,
     /// Why there is no text.
     problem: Option<String>,
+    /// Why the text may not be the one that was measured.
+    changed: Option<Warning>,
     suites: Vec<Option<SuiteCounts<'a>>>,
     /// The functions of all suites, demangled.
     names: Vec<String>,
@@ -83,7 +86,12 @@ struct SuiteCounts<'a> {
 }
 
 /// The files of all suites, by path.
-pub fn files<'a>(report: &'a Report, mapped_tests: &[&str], chunks: &Chunks) -> Result<Vec<FileEntry<'a>>> {
+pub fn files<'a>(
+    report: &'a Report,
+    mapped_tests: &[&str],
+    changed: &ChangedSources,
+    chunks: &Chunks,
+) -> Result<Vec<FileEntry<'a>>> {
     let paths: BTreeSet<&str> = report.suites.iter().flat_map(|suite| &suite.files).map(FileCoverage::path).collect();
     let test_numbers: HashMap<&str, u32> = mapped_tests.iter().copied().zip(0..).collect();
     let mut families: HashMap<&str, Vec<&FamilyCoverage>> = HashMap::new();
@@ -98,7 +106,8 @@ pub fn files<'a>(report: &'a Report, mapped_tests: &[&str], chunks: &Chunks) -> 
         let numbered = |tests: Vec<&str>| tests.iter().filter_map(|name| test_numbers.get(name).copied()).collect();
         let source = report.sources.read(path);
         let chunk = FileChunk {
-            text: source.as_deref().ok().map(|text| sources::lines(text).flat_map(|line| [line, "\n"]).collect()),
+            text: source.as_deref().ok().map(sources::with_newlines),
+            changed: source.as_deref().ok().and_then(|text| changed.warning(path, text)),
             problem: source.as_ref().err().map(ToString::to_string),
             suites: in_suites.iter().map(|file| file.map(|file| suite_counts(&file.record, &mangled))).collect(),
             names: mangled.par_iter().map(|name| readable(name)).collect(),

@@ -2,8 +2,13 @@
 //!
 //! The views are built in the browser, by the scripts under `assets/js`.
 
+mod changed_sources;
 mod chunks;
 mod coverage;
+mod details;
+mod failures;
+mod findings;
+mod locations;
 mod page;
 mod plain;
 mod results;

@@ -16,10 +16,10 @@ macro_rules! assets {
     };
 }
 
-const STYLES: &str = assets!("css": "theme" "layout" "tables" "source" "timeline");
+const STYLES: &str = assets!("css": "theme" "layout" "tables" "failures" "source" "timeline");
 const SCRIPTS: &str = assets!("js":
-    "dom" "data" "format" "route" "widgets" "table" "highlight" "overview" "tree" "annotations" "listing" "source"
-    "functions" "changes" "tests" "timeline" "families" "nodes" "main"
+    "dom" "data" "format" "route" "widgets" "table" "highlight" "cases" "details" "failures" "overview" "tree"
+    "annotations" "listing" "source" "functions" "changes" "tests" "timeline" "families" "nodes" "history" "main"
 );
 
 /// Nothing but the page and its chunks can be loaded, so it never reaches for the network.

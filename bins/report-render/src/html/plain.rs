@@ -2,14 +2,21 @@
 
 use std::io::{self, Write};
 
-use lib_common::records::Totals;
+use lib_common::records::{Finding, Totals};
 
+use super::failures::{self, Failure};
+use super::findings;
 use super::page::Escaped;
 use crate::model::{Report, Suite};
 use crate::phrases;
 use crate::tone::Tone;
 
 const TALLY_COLUMNS: [&str; 3] = ["Lines", "Branches", "Functions"];
+/// Later failures get one line each, or a run in which everything failed would make the page heavy.
+const MAX_FULL_FAILURES: usize = 50;
+const MAX_CAUSE_CHARS: usize = 4000;
+const MAX_CASES: usize = 10;
+const MAX_CASE_CHARS: usize = 300;
 
 pub fn write(out: &mut dyn Write, report: &Report, suite: Option<&Suite>) -> io::Result<()> {
     let verdict = &report.verdict;
@@ -26,17 +33,13 @@ pub fn write(out: &mut dyn Write, report: &Report, suite: Option<&Suite>) -> io:
         writeln!(out, "<p>Changed lines: {}</p>", phrases::patch(patch))?;
     }
 
-    let troubled = report.results().filter(|result| result.status.is_failure() || result.flaky).map(|result| {
-        vec![result.name.clone(), phrases::status(result).to_owned(), phrases::reason(result).unwrap_or_default()]
-    });
-    table(out, "Failed or flaky test", &["Status", "Reason"], troubled)?;
-    let gates = report.gates.iter().map(|it| vec![it.text(), it.verdict.name().to_owned()]);
+    let failures = failures::all(report);
+    let rows = failures.iter().enumerate().map(|(position, it)| failure_row(report, it, position < MAX_FULL_FAILURES));
+    table(out, "Failed or flaky test", &["Status", "Cause"], rows)?;
+    let gates = report.gates.iter().map(|it| vec![html(&it.text()), it.verdict.name().to_owned()]);
     table(out, "Gate", &["Verdict"], gates)?;
-    let findings = report
-        .findings
-        .iter()
-        .map(|finding| vec![finding.text(), format!("{:?}", finding.severity), finding.code.clone()]);
-    table(out, "Finding", &["Severity", "Code"], findings)?;
+    let findings = findings::groups(&report.findings);
+    table(out, "Finding", &["Severity", "Code"], findings.iter().map(|group| finding_row(group)))?;
     if let Some(suite) = suite {
         table(out, "Suite", &TALLY_COLUMNS, [totals_row(&suite.name, suite.totals)].into_iter())?;
         table(out, "File", &TALLY_COLUMNS, suite.files.iter().map(|file| totals_row(file.path(), file.totals)))?;
@@ -48,16 +51,67 @@ fn banner(out: &mut dyn Write, tone: Tone, label: &str, text: &str) -> io::Resul
     writeln!(out, "<p class=\"banner {}\"><b>{} {label}</b> {}</p>", tone.name(), tone.mark(), Escaped(text))
 }
 
-fn totals_row(name: &str, totals: Totals) -> Vec<String> {
-    vec![
-        name.to_owned(),
-        phrases::tally(totals.lines),
-        phrases::tally(totals.branches),
-        phrases::tally(totals.functions),
-    ]
+/// Users' text as markup on one line. The styles show its line breaks and tabs.
+fn html(text: &str) -> String {
+    let line = |line: &str| Vec::from_iter(line.split('\t').map(|part| Escaped(part).to_string())).join("&#9;");
+    Vec::from_iter(text.lines().map(line)).join("&#10;")
 }
 
-/// One row to a line. A table with no row is left out.
+/// The first text, with the others behind a count.
+fn first_of(texts: Vec<String>) -> String {
+    match &texts[..] {
+        [first, others @ ..] if !others.is_empty() => format!(
+            "{}<details><summary>and {} more</summary>{}</details>",
+            html(first),
+            others.len(),
+            html(&others.join("\n"))
+        ),
+        _ => html(&texts.concat()),
+    }
+}
+
+fn failure_row(report: &Report, failure: &Failure, is_full: bool) -> Vec<String> {
+    let (run, result) = failure.members[0];
+    let mut cause = html(&phrases::circumstances(report, run, result));
+    let mut add_block = |title: &str, text: &str| cause += &format!("<p>{title}</p><pre>{}</pre>", html(text));
+    if let Some(explanation) = failure.explanation() {
+        let text = if is_full { phrases::shortened(&explanation.text, MAX_CAUSE_CHARS) } else { explanation.brief() };
+        add_block(if explanation.is_log { "The output ends:" } else { "" }, &text);
+    }
+    if is_full {
+        let failed = run.failed_cases(result).count();
+        let cases = run.failed_cases(result).take(MAX_CASES).map(|case| match &case.message {
+            Some(message) => {
+                phrases::shortened(&format!("{}: {}", case.name, failures::one_line(message)), MAX_CASE_CHARS)
+            }
+            None => phrases::shortened(&case.name, MAX_CASE_CHARS),
+        });
+        let rest = (failed > MAX_CASES).then(|| format!("and {} more", failed - MAX_CASES));
+        if failed > 0 {
+            add_block("Failed cases:", &Vec::from_iter(cases.chain(rest)).join("\n"));
+        }
+        if let Some(rerun) = run.rerun(result) {
+            add_block("Run it again:", &rerun);
+        }
+    }
+    // The first test's place is among its circumstances.
+    let names = failure.members.iter().enumerate().map(|(position, (run, result))| match run.place() {
+        place if position > 0 && report.runs.len() > 1 && !place.is_empty() => format!("{} ({place})", result.name),
+        _ => result.name.clone(),
+    });
+    vec![first_of(names.collect()), phrases::status(result).to_owned(), cause]
+}
+
+fn finding_row(group: &[&Finding]) -> Vec<String> {
+    let texts = group.iter().map(|finding| finding.text());
+    vec![first_of(texts.collect()), format!("{:?}", group[0].severity), html(&group[0].code)]
+}
+
+fn totals_row(name: &str, totals: Totals) -> Vec<String> {
+    vec![html(name), phrases::tally(totals.lines), phrases::tally(totals.branches), phrases::tally(totals.functions)]
+}
+
+/// One row to a line, of cells that are markup. A table with no row is left out.
 fn table(out: &mut dyn Write, first: &str, others: &[&str], rows: impl Iterator<Item = Vec<String>>) -> io::Result<()> {
     let mut rows = rows.peekable();
     if rows.peek().is_none() {
@@ -67,7 +121,7 @@ fn table(out: &mut dyn Write, first: &str, others: &[&str], rows: impl Iterator<
     writeln!(out, "<th>{}</th></tr></thead>\n<tbody>", others.join("</th><th>"))?;
     for row in rows {
         write!(out, "<tr>")?;
-        row.iter().try_for_each(|cell| write!(out, "<td>{}</td>", Escaped(cell)))?;
+        row.iter().try_for_each(|cell| write!(out, "<td>{cell}</td>"))?;
         writeln!(out, "</tr>")?;
     }
     writeln!(out, "</tbody></table></div></div>")

@@ -1,18 +1,17 @@
-//! The tests and runs for the summary, and the tests' logs as chunks.
+//! The tests and runs for the summary, and the tests' details as chunks.
 
 use anyhow::Result;
-use lib_common::process::quoted;
-use lib_common::records::{Attempt, Test, TestResult};
+use lib_common::records::{CaseCounts, Test, TestResult};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::chunks::Chunks;
+use super::details::Details;
+use super::locations::Locations;
 use crate::model::{FamilyTable, Report, TestRun};
-use crate::{logs, phrases};
+use crate::phrases;
 
-const MAX_FAILED_LOG_BYTES: usize = 256 << 10;
-const MAX_OTHER_LOG_BYTES: usize = 16 << 10;
 /// Artifact uploads are slow with many small files.
 const TESTS_PER_CHUNK: usize = 50;
 
@@ -32,18 +31,17 @@ pub struct TestEntry<'a> {
     started: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
-    /// Only where somebody may want to run it again, since commands are long.
     #[serde(skip_serializing_if = "Option::is_none")]
-    command: Option<String>,
+    cases: Option<CaseCounts>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     gpus: &'a [u32],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     labels: &'a [String],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    earlier_attempts: &'a [Attempt],
-    /// A chunk, and the log's place in it.
+    earlier_attempts: Vec<Value>,
+    /// A chunk, and the place of its details in it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    log: Option<(String, usize)>,
+    details: Option<(String, usize)>,
 }
 
 /// The tests that were listed, if the stream holds no run of them.
@@ -51,10 +49,13 @@ pub fn only_listed(report: &Report) -> &[Test] {
     if report.runs.is_empty() { &report.listed } else { &[] }
 }
 
-pub fn tests<'a>(report: &'a Report, chunks: &Chunks) -> Result<Vec<TestEntry<'a>>> {
+pub fn tests<'a>(report: &'a Report, locations: &Locations, chunks: &Chunks) -> Result<Vec<TestEntry<'a>>> {
     let runs = report.runs.iter().enumerate();
     let results: Vec<_> = runs.flat_map(|(run, it)| it.results.iter().map(move |result| (run, result))).collect();
-    let batches = results.par_chunks(TESTS_PER_CHUNK).map(|it| batch(it, chunks)).collect::<Result<Vec<_>>>()?;
+    let batches = results
+        .par_chunks(TESTS_PER_CHUNK)
+        .map(|it| batch(report, it, locations, chunks))
+        .collect::<Result<Vec<_>>>()?;
     let listed = only_listed(report).iter().map(|test| TestEntry {
         name: &test.name,
         suite: test.suite.as_deref(),
@@ -65,9 +66,15 @@ pub fn tests<'a>(report: &'a Report, chunks: &Chunks) -> Result<Vec<TestEntry<'a
     Ok(batches.into_iter().flatten().chain(listed).collect())
 }
 
-fn batch<'a>(results: &[(usize, &'a TestResult)], chunks: &Chunks) -> Result<Vec<TestEntry<'a>>> {
-    let logs: Vec<_> = results.iter().map(|(_, result)| log(result)).collect();
-    let chunk = logs.iter().any(Option::is_some).then(|| chunks.write(&logs)).transpose()?;
+fn batch<'a>(
+    report: &Report,
+    results: &[(usize, &'a TestResult)],
+    locations: &Locations,
+    chunks: &Chunks,
+) -> Result<Vec<TestEntry<'a>>> {
+    let details = results.iter().map(|&(run, result)| Details::of(&report.runs[run], result, locations, chunks));
+    let details = details.collect::<Result<Vec<_>>>()?;
+    let chunk = details.iter().any(Option::is_some).then(|| chunks.write(&details)).transpose()?;
     let entries = results.iter().enumerate().map(|(place, &(run, result))| TestEntry {
         name: &result.name,
         suite: result.suite.as_deref(),
@@ -78,18 +85,28 @@ fn batch<'a>(results: &[(usize, &'a TestResult)], chunks: &Chunks) -> Result<Vec
         flaky: result.flaky,
         started: result.started,
         reason: phrases::reason(result),
-        command: (result.status.is_failure() || result.flaky).then(|| quoted(&result.command)),
+        cases: case_counts(&report.runs[run], result),
         gpus: &result.gpus,
         labels: &result.labels,
-        earlier_attempts: &result.earlier_attempts,
-        log: logs[place].as_ref().and(chunk.clone()).map(|chunk| (chunk, place)),
+        earlier_attempts: earlier_attempts(result),
+        details: details[place].as_ref().and(chunk.clone()).map(|chunk| (chunk, place)),
     });
     Ok(entries.collect())
 }
 
-fn log(result: &TestResult) -> Option<Value> {
-    let limit = if result.status.is_failure() || result.flaky { MAX_FAILED_LOG_BYTES } else { MAX_OTHER_LOG_BYTES };
-    logs::tail(result, usize::MAX, limit).map(|tail| json!({"text": tail.text, "cut": tail.is_cut}))
+fn case_counts(run: &TestRun, result: &TestResult) -> Option<CaseCounts> {
+    let mut counts = CaseCounts::default();
+    for case in run.cases_of(result) {
+        counts.add(case.status);
+    }
+    result.cases.or((counts.total() > 0).then_some(counts))
+}
+
+fn earlier_attempts(result: &TestResult) -> Vec<Value> {
+    let attempts = result.earlier_attempts.iter();
+    attempts
+        .map(|it| json!({"status": it.status, "started": it.started, "seconds": it.seconds, "gpus": it.gpus}))
+        .collect()
 }
 
 pub fn runs(report: &Report) -> Vec<Value> {

@@ -7,9 +7,12 @@ use lib_common::records::{ALL_SUITE, Gate, PatchFile};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::changed_sources::ChangedSources;
 use super::chunks::Chunks;
 use super::coverage::{self, FileEntry, pair, pairs};
+use super::locations::Locations;
 use super::results::{self, TestEntry};
+use super::{failures, findings};
 use crate::model::{Machine, Patch, Report, Suite};
 use crate::phrases;
 use crate::tone::{FAIR_PERCENT, GOOD_PERCENT, Tone};
@@ -25,7 +28,10 @@ pub struct Summary<'a> {
 
 pub fn summary<'a>(report: &'a Report, chunks: &Chunks, data_folder: &str) -> Result<Summary<'a>> {
     let mapped_tests = Vec::from_iter(report.test_maps.test_names());
-    let files = coverage::files(report, &mapped_tests, chunks)?;
+    let changed = ChangedSources::new(report);
+    let files = coverage::files(report, &mapped_tests, &changed, chunks)?;
+    let locations = Locations::new(report);
+    let tests = results::tests(report, &locations, chunks)?;
     let tone = Tone::of_outcome(report.verdict.outcome);
     let gate = |gate: &Gate| json!({"verdict": gate.verdict, "text": gate.text()});
     let lost = report.changes().iter().filter(|change| change.path.is_some() && !change.lost.is_empty());
@@ -45,7 +51,9 @@ pub fn summary<'a>(report: &'a Report, chunks: &Chunks, data_folder: &str) -> Re
         "fairPercent": FAIR_PERCENT,
         "suites": suites(report),
         "functions": coverage::function_list(&files, chunks)?,
-        "findings": report.findings,
+        "failures": failures::summary(report),
+        "failingSources": locations.write_sources(&changed, chunks)?,
+        "findings": findings::groups(&report.findings),
         "gates": Vec::from_iter(report.gates.iter().map(gate)),
         "patch": report.patch.as_ref().map(|it| patch(it, chunks)).transpose()?,
         "baseline": phrases::baseline(report),
@@ -58,7 +66,7 @@ pub fn summary<'a>(report: &'a Report, chunks: &Chunks, data_folder: &str) -> Re
         "families": families(report),
         "familyTable": results::family_table(report),
     });
-    Ok(Summary { files, tests: results::tests(report, chunks)?, rest })
+    Ok(Summary { files, tests, rest })
 }
 
 /// The report's suites in their order, then those that have tests but no coverage.

@@ -1,0 +1,82 @@
+//! The failures that the first screen lists, with and without scripts.
+
+use std::collections::HashMap;
+use std::ptr;
+
+use lib_common::records::{TestResult, TestStatus};
+use serde_json::{Value, json};
+
+use crate::model::{Report, TestRun};
+use crate::{logs, phrases};
+
+const LOG_LINES: usize = 10;
+const LOG_BYTES: usize = 2048;
+const BRIEF_LOG_LINES: usize = 2;
+const BRIEF_CHARS: usize = 300;
+
+/// The tests that failed for one cause, or one flaky test.
+pub struct Failure<'a> {
+    pub members: Vec<(&'a TestRun, &'a TestResult)>,
+}
+
+pub struct Explanation {
+    pub text: String,
+    /// The stream names no cause, so the end of the output stands in for one.
+    pub is_log: bool,
+}
+
+/// Tests that never started are usually the victims of others, so they come after those. Flaky ones come last.
+pub fn all(report: &Report) -> Vec<Failure<'_>> {
+    let mut failures = Vec::from_iter(report.failure_groups().into_iter().map(|it| Failure { members: it.members }));
+    failures.sort_by_key(|failure| failure.members[0].1.status == TestStatus::NotRun);
+    let flaky = report.results_with_runs().filter(|(_, result)| result.flaky && !result.status.is_failure());
+    failures.extend(flaky.map(|member| Failure { members: vec![member] }));
+    failures
+}
+
+/// Only a line of each is in the page. The rest is in the tests' details.
+pub fn summary(report: &Report) -> Vec<Value> {
+    let numbers: HashMap<_, usize> = report.results().map(ptr::from_ref).zip(0..).collect();
+    let entry = |failure: &Failure| {
+        let (run, result) = failure.members[0];
+        let explanation = failure.explanation();
+        json!({
+            "tests": Vec::from_iter(failure.members.iter().map(|(_, result)| numbers[&ptr::from_ref(*result)])),
+            "case": run.failed_cases(result).next().map(|case| phrases::shortened(&case.name, BRIEF_CHARS)),
+            "cause": explanation.as_ref().map(Explanation::brief),
+            "isLog": explanation.is_some_and(|it| it.is_log),
+        })
+    };
+    all(report).iter().map(entry).collect()
+}
+
+impl Failure<'_> {
+    pub fn explanation(&self) -> Option<Explanation> {
+        let (run, result) = self.members[0];
+        let of_case = || run.failed_cases(result).find_map(|case| case.message.clone());
+        match result.cause.clone().or_else(of_case) {
+            Some(text) => Some(Explanation { text, is_log: false }),
+            None => logs::tail(result, LOG_LINES, LOG_BYTES).map(|log| Explanation { text: log.text, is_log: true }),
+        }
+    }
+}
+
+impl Explanation {
+    /// As much as fits on a line or two.
+    pub fn brief(&self) -> String {
+        let lines = Vec::from_iter(self.text.lines().filter(|line| line.chars().any(char::is_alphanumeric)));
+        let telling = if self.is_log {
+            &lines[lines.len().saturating_sub(BRIEF_LOG_LINES)..]
+        } else if let Some(start) = lines.iter().rposition(|line| line.starts_with("Traceback (most recent")) {
+            // Python names the exception after its indented frames.
+            &lines[(start + 1..lines.len()).find(|&at| !lines[at].starts_with(' ')).unwrap_or(0)..]
+        } else {
+            &lines[..]
+        };
+        phrases::shortened(&one_line(&telling.join("\n")), BRIEF_CHARS)
+    }
+}
+
+pub fn one_line(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace()).join(" ")
+}
