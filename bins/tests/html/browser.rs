@@ -133,13 +133,14 @@ impl Browser {
         self.post(&format!("/element/{id}/click"), json!({}));
     }
 
-    /// Double-clicks with the mouse just inside the left edge of the first such element.
+    /// The second click of a double-click on the first such element. Real ones would depend on timing.
     pub fn double_click(&self, selector: &str) {
         let corner = self.evaluate(&format!("all({})[0].getBoundingClientRect()", json!(selector)));
-        let [x, y] = ["left", "top"].map(|side| corner[side].as_f64().unwrap() as i64 + 5);
-        let mut actions = vec![json!({"type": "pointerMove", "x": x, "y": y})];
-        actions.extend(["pointerDown", "pointerUp"].repeat(2).iter().map(|kind| json!({"type": kind, "button": 0})));
-        self.post("/actions", json!({"actions": [{"type": "pointer", "id": "mouse", "actions": actions}]}));
+        let [x, y] = ["left", "top"].map(|side| corner[side].as_f64().unwrap() + 5.0);
+        for kind in ["mousePressed", "mouseReleased"] {
+            let event = json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": 2});
+            self.devtools("Input.dispatchMouseEvent", event);
+        }
     }
 
     pub fn resize(&self, width: u32, height: u32) {

@@ -36,6 +36,9 @@ fn failed_cases_are_shown_and_the_others_are_loaded_only_to_be_listed_and_search
     browser.click(".cases input", "");
     browser.press("n44999");
     browser.shows(".cases .case", &["Many.N44999"]);
+    // There is no coverage, and so no Files view.
+    browser.click(".failed-cases a", "sum_test.cpp:1");
+    browser.shows(".line:focus", &["1 EXPECT_EQ(1, 2);"]);
     browser.has_a_clean_console();
 }
 

@@ -27,7 +27,7 @@ fn the_first_screen_names_each_failure_with_its_cause() {
     let sandbox = Sandbox::new();
     let traceback = "Traceback (most recent call last):\n  File \"a.py\", line 1\n    go()\nKeyError: 'gfx'";
     let others = [
-        failed("b.assert", "a.cpp:3: Failure\n  Expected: 1"),
+        with(failed("b.assert", "/src/a.cpp:3: Failure\n  Expected: 1"), json!({"cause_file": "/src/a.cpp"})),
         failed("c.python", traceback),
         with(result("d.old", "failed"), json!({"exit_code": 2, "log_tail": "starting\nreading\nno such file\n====\n"})),
         with(result("e.hang", "timeout"), json!({"reason": "stopped after 5 s"})),
@@ -39,9 +39,9 @@ fn the_first_screen_names_each_failure_with_its_cause() {
     browser.shows(".who", &["40 tests a00, a01, a02, …", "b.assert", "c.python", "d.old", "e.hang"]);
     let causes = [
         "libhsa.so: cannot open shared object file",
-        "a.cpp:3: Failure Expected: 1",
+        "a.cpp:3: Failure · Expected: 1",
         "KeyError: 'gfx'",
-        "exit status 2; output ends: reading no such file",
+        "exit status 2; output ends: reading · no such file",
         "stopped after 5 s",
     ];
     browser.shows(".why", &causes);

@@ -43,6 +43,7 @@ fn moved_between_gpus() -> Sandbox {
 fn each_attempt_has_its_own_gpu_and_log() {
     let sandbox = moved_between_gpus();
     let browser = open(&sandbox, 0, "view=tests&test=one");
+    assert!(sandbox.read("site/index.html").contains("failed on GPU 7"));
     let titles = ["Attempt 1 ✗ crashed on GPU 7 after 2.00 s", "Attempt 2 ✓ passed on GPU 6 after 1.00 s"];
     browser.shows(".attempt > summary", &titles);
     browser.shows(".log", &["private words memory fault"]);

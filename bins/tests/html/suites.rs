@@ -63,7 +63,7 @@ fn the_suite_box_keeps_the_focus_until_a_key_leads_out() {
     for key in [ESCAPE, "1"] {
         browser.evaluate("all('#suite')[0].focus()");
         browser.press(key);
-        browser.expect("document.activeElement.tagName", "MAIN");
+        browser.expect("all('main:focus-within').length", 1);
     }
     browser.shows(".tabs [aria-current]", &["Overview"]);
 }

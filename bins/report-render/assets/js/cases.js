@@ -7,7 +7,8 @@ const caseTotal = ({ passed, failed, skipped }) => passed + failed + skipped;
 function caseCountText(counts) {
   const { passed, failed, skipped } = counts;
   if (caseTotal(counts) === 0) return "none ran";
-  const first = failed > 0 ? `${exactCount(failed)} of ${exactCount(caseTotal(counts))} failed` : `${exactCount(passed)} passed`;
+  const total = exactCount(caseTotal(counts));
+  const first = failed > 0 ? `${exactCount(failed)} of ${total} failed` : `${exactCount(passed)} passed`;
   return skipped > 0 ? `${first}, ${exactCount(skipped)} skipped` : first;
 }
 
@@ -79,7 +80,8 @@ function caseTable(cases) {
     query = event.target.value;
     table.refresh();
   };
-  const search = el("input.control", { type: "search", placeholder: "Search cases", "aria-label": "Search cases", oninput });
+  const label = "Search cases";
+  const search = el("input.control", { type: "search", placeholder: label, "aria-label": label, oninput });
   const filters = statusFilters(cases, status, (chosen) => {
     status = chosen;
     table.refresh();

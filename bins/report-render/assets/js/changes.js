@@ -83,8 +83,8 @@ function diffList(files, shortcuts) {
 
 function diffListing(file, hunks) {
   if (hunks.length === 0) {
-    const text = file.missed ? ["Missed lines", lineLinks(file.path, file.missed, allSuite)] : "No changed line was missed.";
-    const content = el("div.padded", text);
+    const missed = ["Missed lines", lineLinks(file.path, file.missed, allSuite)];
+    const content = el("div.padded", file.missed ? missed : "No changed line was missed.");
     return { content, lineElement: () => content };
   }
   const states = [

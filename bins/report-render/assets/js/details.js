@@ -26,20 +26,22 @@ function testDetail(test) {
   ]);
   const body = el("div.stack.parts");
   if (test.details) fillFromChunk(body, test.details[0], (batch) => detailParts(test, batch[test.details[1]]));
-  else if (hasRun(test)) fill(body, outputs(test, { logs: [] }));
+  else if (hasRun(test)) fill(body, outputs(test, []));
   return el("div.stack.parts", known, body);
 }
 
 function detailParts(test, details) {
-  const { cause, location, processes, rerun, command } = details;
+  const { location, processes, rerun, command, logs } = details;
+  const cause = details.cause === test.reason ? null : details.cause;
   return [
-    (cause || location) && detailPart(["Cause", " ", locationLink(location)], cause && textBlock("cause", "Cause", cause)),
+    (cause || location) &&
+      detailPart(["Cause", " ", locationLink(location)], cause && textBlock("cause", "Cause", cause)),
     failedCases(test, details),
     processes && detailPart("Processes when it was stopped", textBlock("processes", "Processes", processes)),
     rerun && detailPart("Run it again", copyable("rerun", rerun)),
     command && commandPart(command, !rerun),
     allCases(test, details),
-    hasRun(test) || details.logs.some(Boolean) ? outputs(test, details) : null,
+    (hasRun(test) || logs.some(Boolean)) && outputs(test, logs, cause),
   ];
 }
 
@@ -72,13 +74,14 @@ function copyable(style, text) {
 }
 
 /** The output that explains the result is open, unless the cause already does that. */
-function outputs(test, { logs, cause }) {
+function outputs(test, logs, cause) {
   const attempts = attemptsOf(test);
   if (attempts.length === 1) return folded("output", "Output", () => logParts(logs[0]), !cause);
   const telling = attempts.findLastIndex((attempt, index) => isFailure(attempt) && logs[index]);
   const entry = ([index, attempt]) => {
     const where = attempt.gpus.length > 0 ? `on GPU ${attempt.gpus.join(", ")} ` : "";
-    const title = [`Attempt ${index + 1} `, statusPill(attempt.status), aside(`${where}after ${durationText(attempt.seconds)}`)];
+    const how = aside(`${where}after ${durationText(attempt.seconds)}`);
+    const title = [`Attempt ${index + 1} `, statusPill(attempt.status), how];
     const isOpen = !cause && index === (telling < 0 ? attempts.length - 1 : telling);
     return folded("attempt", title, () => logParts(logs[index]), isOpen);
   };
@@ -91,8 +94,9 @@ function logParts(log) {
   const block = textBlock("log", "Output", log.text);
   // The cause of a failure is usually at the end.
   requestAnimationFrame(() => block.scrollTo(0, block.scrollHeight));
+  const lines = counted(log.text.split("\n").length, "line");
   const note = log.copy
-    ? `The log file is gone or was replaced. The stream keeps only the end of the output: ${counted(log.text.split("\n").length, "line")}.`
+    ? `This run's log file was not available. The stream keeps only the end of the output: ${lines}.`
     : log.cut && "Only the end of the output is shown.";
   return [note && el("p.muted.notice", note), block];
 }

@@ -12,27 +12,30 @@ function failuresPanel() {
   // An open failure is tall, so it is open only if it hides no other.
   const entry = (failure) => failureRow(failure, failed.length === 1 && failure === failed[0]);
   const count = failures.reduce((sum, { tests }) => sum + tests.length, 0);
-  const title = failed.length === 0 ? "Flaky tests" : failed.length === failures.length ? "Failed tests" : "Failed and flaky tests";
+  const kinds = failed.length === 0 ? "Flaky" : failed.length === failures.length ? "Failed" : "Failed and flaky";
   const list = el(`div.${failures.length > MAX_ROOMY_FAILURES ? "dense" : ""}`);
   const rows = paged(list, failures, entry, { first: 50 });
-  return panel([title, el("span.count", exactCount(count))], arrowKeys(list, ".failure > summary"), rows);
+  const title = [`${kinds} tests`, el("span.count", exactCount(count))];
+  return panel(title, arrowKeys(list, ".failure > summary"), rows);
 }
 
 function failureRow(failure, isOpen) {
   const { tests } = failure;
   const [first] = tests;
   const names = [...new Set(tests.map((test) => test.name))];
+  const otherNames = names.slice(1, NAMED_MEMBERS).concat(names.length > NAMED_MEMBERS ? "…" : []);
   const who = el(
     "span.who",
     tests.length > 1 && [el("span.pill.plain.members", counted(tests.length, "test")), " "],
-    el("b", names.slice(0, NAMED_MEMBERS).join(", "), names.length > NAMED_MEMBERS && ", …"),
+    el("b", names[0], names.length > 1 && el("span.others", `, ${otherNames.join(", ")}`)),
     report.familyTable && el("span.muted.aside.family", ` on ${[...new Set(tests.map(familyOf))].join(", ")}`),
   );
   const others = first.cases?.failed > 1 && ` and ${exactCount(first.cases.failed - 1)} more`;
+  const lead = [first.reason, failure.isLog && "output ends: "];
   const why = el(
     "span.why",
-    failure.case !== null && [el("span.case", failure.case, others), ": "],
-    (failure.cause === null || failure.isLog) && [first.reason ?? "", failure.isLog && (first.reason ? "; output ends: " : "Output ends: ")],
+    failure.case !== null && [el("span.case", failure.case, others), (failure.cause ?? first.reason) != null && ": "],
+    (failure.cause === null || failure.isLog) && lead.filter(Boolean).join("; "),
     failure.cause !== null && el("code", failure.cause),
   );
   return folded("failure", [statusPill(statusOf(first)), who, why], () => memberDetails(tests), isOpen);
@@ -42,12 +45,14 @@ function failureRow(failure, isOpen) {
 function memberDetails(tests) {
   const shown = el("div", testDetail(tests[0]));
   if (tests.length === 1) return shown;
+  const namesRepeat = new Set(tests.map((test) => test.name)).size < tests.length;
   const button = (test) => {
     const onclick = ({ currentTarget }) => {
-      for (const other of chooser.querySelectorAll("li button")) other.setAttribute("aria-pressed", other === currentTarget);
+      chooser.querySelector("[aria-pressed=true]").setAttribute("aria-pressed", false);
+      currentTarget.setAttribute("aria-pressed", true);
       fill(shown, testDetail(test));
     };
-    const place = report.familyTable && aside(familyOf(test));
+    const place = namesRepeat && aside(report.familyTable ? familyOf(test) : report.runs[test.run].hostname);
     return el("button.bare", { "aria-pressed": test === tests[0], onclick }, test.name, place);
   };
   const chooser = el("div.chooser", chips(tests, button, 12));

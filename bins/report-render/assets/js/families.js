@@ -13,7 +13,8 @@ function familyCard(name, suite) {
   const failed = tests.filter(isFailure).length;
   const pill = failed > 0 && el("span.pill.poor", `✗ ${exactCount(failed)} failed`);
   const reach = report.families.find((family) => family.name === name);
-  const lines = reach && `${counted(reach.lines, "line")} hit${inAllSuites()}, ${exactCount(reach.onlyLines)} only here`;
+  const lines =
+    reach && `${counted(reach.lines, "line")} hit${inAllSuites()}, ${exactCount(reach.onlyLines)} only here`;
   return card(
     "Family",
     name,
@@ -63,7 +64,7 @@ function familyLines() {
   const rows = report.families.flatMap(({ name, only }) => only.map(([path, lines]) => ({ name, path, lines })));
   const columns = [
     { title: "Family", key: (row) => row.name, cell: (row) => el("b", row.name) },
-    { title: "File", style: "wraps", key: (row) => row.path, cell: (row) => fileLink(row.path, null, row.path, allSuite) },
+    { title: "File", style: "wraps", key: (row) => row.path, cell: ({ path }) => fileLink(path, null, path, allSuite) },
     { title: "Lines", cell: (row) => lineLinks(row.path, row.lines, allSuite) },
   ];
   const table = listTable(columns, rows, { empty: "No line is reached by one family alone." });

@@ -70,7 +70,9 @@ function start() {
     }
     shortcuts = { "/": () => main.querySelector("input[type=search]")?.focus() };
     const caveats = report.caveats.map((caveat) => banner("fair", "! Note", caveat));
-    fill(main, caveats, view.build(route, shortcuts));
+    // A run without coverage has no Files view, and may still have such a source.
+    const build = failingSources.has(route.file) ? failingSourceView : view.build;
+    fill(main, caveats, build(route, shortcuts));
   }
 
   addEventListener("hashchange", () => {

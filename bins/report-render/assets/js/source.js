@@ -2,7 +2,6 @@
 
 function sourceView(route, shortcuts) {
   const { suite } = route;
-  if (failingSources.has(route.file)) return failingSourceView(route, shortcuts);
   const file = filesByPath.get(route.file);
   const totals = file?.totals[suite.index];
   if (!totals)
@@ -56,7 +55,8 @@ function failingSourceView(route, shortcuts) {
     const suites = [{ lines: [], branches: [] }];
     listing = sourceListing(file, chunk, annotate(file, { suites, families: [] }, { index: 0 }));
     Object.assign(shortcuts, listing.keys);
-    return [changedBanner(chunk, "the failure may be on another line"), el("section.panel.unmeasured", listing.element)];
+    const warning = changedBanner(chunk, "the failure may be on another line");
+    return [warning, el("section.panel.unmeasured", listing.element)];
   };
   const loaded = fillFromChunk(body, failingSources.get(file.path), build);
   loaded.then(() => body.isConnected && listing?.select(Number(route.line), "center"));

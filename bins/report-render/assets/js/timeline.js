@@ -105,7 +105,8 @@ function timelineView(route) {
 
   zoomBy(1);
   const zoomButton = (label, factor) => el("button.control", { onclick: () => zoomBy(factor) }, label);
-  const hint = el("span.muted.end", route.suite !== allSuite && "Other suites' tests are faint. ", "Open a bar for the test's log.");
+  const others = route.suite !== allSuite && "Other suites' tests are faint. ";
+  const hint = el("span.muted.end", others, "Open a bar for the test's log.");
   return [
     el("h1.unseen", "Timeline"),
     el("div.toolbar", zoomButton("Zoom in", 2), zoomButton("Zoom out", 0.5), hint),
@@ -120,7 +121,9 @@ function runChart({ run, lanes, length }, view) {
     const bars = rows.flatMap((row, index) => bundled(row, bundleSeconds).map((bar) => timelineBar(bar, index, view)));
     if (bars.length > 0) bars[0].tabIndex = 0;
     else bars.push(el("span.idle", isHidden ? "Hidden from this run" : "Ran no test of this run"));
-    const label = el("div.label", el("b", name), aside(`${Math.round((busy * 100) / length)}% busy`));
+    // Another job may have held a GPU that ran none of our tests, so its load is unknown.
+    const load = aside(`${Math.round((busy * 100) / length)}% busy`);
+    const label = el("div.label", el("b", name), rows.length > 0 && load);
     const track = el("div.track", { style: `--rows:${rows.length || 1}` }, bars);
     return el("div.lane", label, arrowKeys(track, ".bar", "ArrowLeft", "ArrowRight"));
   };

@@ -61,7 +61,7 @@ function treeView(route) {
   const searchChoices = new Map();
   const choices = () => (query || directory ? searchChoices : folderChoices);
   const isOpen = (folder, depth) =>
-    choices().get(folder.path) ?? (query !== "" || directory !== "" || files.length <= MAX_UNFOLDED_FILES || depth === 0);
+    choices().get(folder.path) ?? (Boolean(query || directory) || files.length <= MAX_UNFOLDED_FILES || depth === 0);
 
   function arrange(compare) {
     const hasWords = matcher(query);

@@ -20,7 +20,7 @@ const CASES_PER_CHUNK: usize = 20_000;
 /// What the stream has in place of a secret.
 const MASK: &str = "***";
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Details<'a> {
     cause: Option<&'a str>,
@@ -59,7 +59,7 @@ impl<'a> Details<'a> {
         let is_troubled = result.status.is_failure() || result.flaky;
         let logs = logs::of_attempts(result, if is_troubled { MAX_FAILED_LOG_BYTES } else { MAX_OTHER_LOG_BYTES });
         let mut cases = Vec::from_iter(run.cases_of(result));
-        if !is_troubled && cases.is_empty() && logs.iter().all(Option::is_none) {
+        if !is_troubled && result.cause.is_none() && cases.is_empty() && logs.iter().all(Option::is_none) {
             return Ok(None);
         }
 
@@ -73,20 +73,17 @@ impl<'a> Details<'a> {
         let (first, more) = cases.split_at(cases.len().min(FIRST_CASES));
         let more = more.chunks(CASES_PER_CHUNK).map(|cases| chunks.write(&Vec::from_iter(cases.iter().map(row))));
         let log = |log: logs::LogTail| json!({"text": log.text, "cut": log.is_cut, "copy": log.is_copy});
-        let mut details = Self {
+        Ok(Some(Self {
+            cause: result.cause.as_deref(),
+            location: locate(&result.cause_file, result.cause_line),
+            processes: result.processes.as_deref(),
+            // Only where somebody may want to run it again, since commands are long.
+            rerun: if is_troubled { run.rerun(result) } else { None },
+            command: if is_troubled { command(result) } else { None },
             cases: first.iter().map(row).collect(),
             more_cases: more.collect::<Result<_>>()?,
             logs: logs.into_iter().map(|it| it.map(log)).collect(),
-            ..Self::default()
-        };
-        if is_troubled {
-            details.cause = result.cause.as_deref();
-            details.location = locate(&result.cause_file, result.cause_line);
-            details.processes = result.processes.as_deref();
-            details.rerun = run.rerun(result);
-            details.command = command(result);
-        }
-        Ok(Some(details))
+        }))
     }
 }
 

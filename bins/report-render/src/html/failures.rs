@@ -19,10 +19,11 @@ pub struct Failure<'a> {
     pub members: Vec<(&'a TestRun, &'a TestResult)>,
 }
 
-pub struct Explanation {
+pub struct Explanation<'a> {
     pub text: String,
     /// The stream names no cause, so the end of the output stands in for one.
     pub is_log: bool,
+    file: Option<&'a str>,
 }
 
 /// Tests that never started are usually the victims of others, so they come after those. Flaky ones come last.
@@ -51,17 +52,17 @@ pub fn summary(report: &Report) -> Vec<Value> {
 }
 
 impl Failure<'_> {
-    pub fn explanation(&self) -> Option<Explanation> {
+    pub fn explanation(&self) -> Option<Explanation<'_>> {
         let (run, result) = self.members[0];
         let of_case = || run.failed_cases(result).find_map(|case| case.message.clone());
-        match result.cause.clone().or_else(of_case) {
-            Some(text) => Some(Explanation { text, is_log: false }),
-            None => logs::tail(result, LOG_LINES, LOG_BYTES).map(|log| Explanation { text: log.text, is_log: true }),
-        }
+        let cause = result.cause.clone().or_else(of_case);
+        let is_log = cause.is_none();
+        let text = cause.or_else(|| logs::tail(result, LOG_LINES, LOG_BYTES).map(|log| log.text))?;
+        Some(Explanation { text, is_log, file: result.cause_file.as_deref() })
     }
 }
 
-impl Explanation {
+impl Explanation<'_> {
     /// As much as fits on a line or two.
     pub fn brief(&self) -> String {
         let lines = Vec::from_iter(self.text.lines().filter(|line| line.chars().any(char::is_alphanumeric)));
@@ -73,10 +74,18 @@ impl Explanation {
         } else {
             &lines[..]
         };
-        phrases::shortened(&one_line(&telling.join("\n")), BRIEF_CHARS)
+        let mut text = one_line(&telling.join("\n"));
+        // The file's directories would take the room of the message.
+        if let Some(file) = self.file
+            && let Some((_, name)) = file.rsplit_once('/')
+        {
+            text = text.replace(file, name);
+        }
+        phrases::shortened(&text, BRIEF_CHARS)
     }
 }
 
 pub fn one_line(text: &str) -> String {
-    Vec::from_iter(text.split_whitespace()).join(" ")
+    let lines = text.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" "));
+    Vec::from_iter(lines.filter(|line| !line.is_empty())).join(" · ")
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use lib_common::records::{Finding, Totals};
+use lib_common::records::{ALL_SUITE, Finding, Totals};
 
 use super::failures::{self, Failure};
 use super::findings;
@@ -30,7 +30,8 @@ pub fn write(out: &mut dyn Write, report: &Report, suite: Option<&Suite>) -> io:
         writeln!(out, "<p>Tests: {}</p>", counts.text())?;
     }
     if let Some(patch) = &report.patch {
-        writeln!(out, "<p>Changed lines: {}</p>", phrases::patch(patch))?;
+        let scope = if suite.is_some_and(|suite| suite.name != ALL_SUITE) { " in all suites" } else { "" };
+        writeln!(out, "<p>Changed lines{scope}: {}</p>", phrases::patch(patch))?;
     }
 
     let failures = failures::all(report);
@@ -73,6 +74,11 @@ fn first_of(texts: Vec<String>) -> String {
 fn failure_row(report: &Report, failure: &Failure, is_full: bool) -> Vec<String> {
     let (run, result) = failure.members[0];
     let mut cause = html(&phrases::circumstances(report, run, result));
+    // Those are of the last attempt, and a flaky test's cause is not.
+    if let Some(failed) = result.earlier_attempts.iter().rfind(|it| it.status.is_failure() && !it.gpus.is_empty()) {
+        let gpus = Vec::from_iter(failed.gpus.iter().map(u32::to_string)).join("+");
+        cause += &format!("; an earlier attempt failed on GPU {gpus}");
+    }
     let mut add_block = |title: &str, text: &str| cause += &format!("<p>{title}</p><pre>{}</pre>", html(text));
     if let Some(explanation) = failure.explanation() {
         let text = if is_full { phrases::shortened(&explanation.text, MAX_CAUSE_CHARS) } else { explanation.brief() };
