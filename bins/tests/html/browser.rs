@@ -133,6 +133,21 @@ impl Browser {
         self.post(&format!("/element/{id}/click"), json!({}));
     }
 
+    /// The second click of a double-click on the first such element. Real ones would depend on timing.
+    pub fn double_click(&self, selector: &str) {
+        let corner = self.evaluate(&format!("all({})[0].getBoundingClientRect()", json!(selector)));
+        let [x, y] = ["left", "top"].map(|side| corner[side].as_f64().unwrap() + 5.0);
+        for kind in ["mousePressed", "mouseReleased"] {
+            let event = json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": 2});
+            self.devtools("Input.dispatchMouseEvent", event);
+        }
+    }
+
+    pub fn resize(&self, width: u32, height: u32) {
+        let metrics = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.devtools("Emulation.setDeviceMetricsOverride", metrics);
+    }
+
     /// Presses keys, wherever the focus is.
     pub fn press(&self, keys: &str) {
         let strokes = keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));
