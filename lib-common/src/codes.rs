@@ -216,6 +216,13 @@ table! {
         BAD_COMMAND = "bad-command", OtherError:
             "The command is not executable (status 126) or not found (127). Correct it.";
         INTERRUPTED = "interrupted", OtherError: "Signal n stopped the run (status 128+n). Run it again.";
+        TIME_LIMIT = "time-limit", CheckFailed:
+            "The run reached `--time-limit` before every test had ended. Look for a hang, or raise the limit.";
+        SANITIZER_REPORT = "sanitizer-report", Warning:
+            "A test did not fail, but a sanitizer or valgrind reported an error in it. Fix what the report names.";
+        NO_CASES = "no-cases", Warning: "A test program passed without running a case. Check its filter.";
+        NODE_DIFFERS = "node-differs", Warning:
+            "The run that `--replay` repeats was on another node or commit. If the failure is gone, look there first.";
         NO_GPU = "no-gpu", Warning:
             "The node has no GPU, so the tests ran on the CPU. Pass `--gpus none` if that is intended.";
         ALL_SKIPPED = "all-skipped", Warning: "Every test skipped itself. Their logs say why.";

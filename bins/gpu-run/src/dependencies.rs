@@ -33,7 +33,6 @@ impl<'a> Lookup<'a> {
     }
 }
 
-/// Links only the candidates, since no other test can run.
 pub struct Graph {
     /// Per test, those whose work it builds on: its DEPENDS and the setups of its fixtures.
     inputs: Vec<Vec<usize>>,
@@ -42,8 +41,18 @@ pub struct Graph {
 }
 
 impl Graph {
+    /// Links only the candidates, since no other test can run.
     pub fn new(tests: &[PlannedTest]) -> Self {
-        let candidates = (0..tests.len()).filter(|test| tests[*test].is_candidate());
+        Self::among(tests, PlannedTest::is_candidate)
+    }
+
+    /// Also links the tests that are filtered out.
+    pub fn of_all(tests: &[PlannedTest]) -> Self {
+        Self::among(tests, |test| !test.listed.disabled)
+    }
+
+    fn among(tests: &[PlannedTest], is_linked: fn(&PlannedTest) -> bool) -> Self {
+        let candidates = (0..tests.len()).filter(|test| is_linked(&tests[*test]));
         let candidates = candidates.map(|test| (test, &tests[test].listed));
         let by_name = Lookup::by_name(candidates.clone());
         let setups = Lookup::new(candidates.clone(), |test| &test.fixtures_setup);

@@ -18,10 +18,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use lib_common::process::is_executable;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::libc;
 use nix::sys::prctl;
 use nix::sys::signal::{Signal, raise};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use crate::wrapper::{Variables, Wrapper};
 
 pub const FLAG: &str = "--internal-launch";
 
@@ -48,8 +51,16 @@ pub struct Request {
     /// The test's number in the overlay.
     pub number: usize,
     pub pid: u32,
+    /// As ctest has set them.
+    pub variables: BTreeMap<String, String>,
+}
+
+impl Request {
     /// The variables in which ctest names the resources that it has given the test.
-    pub resources: BTreeMap<String, String>,
+    pub fn resources(&self) -> BTreeMap<String, String> {
+        let resources = self.variables.iter().filter(|(name, _)| name.starts_with(RESOURCE_PREFIX));
+        resources.map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -62,6 +73,31 @@ pub struct Grant {
     pub configuration: Option<String>,
     /// Variables that the launcher has only so that it can start. The test's own values are hidden.
     pub for_launcher: Vec<OsString>,
+    /// To follow the test's own.
+    pub arguments: Vec<String>,
+    pub wrapper: Option<Wrapper>,
+    /// gpu-run, whose debugger may attach to the test.
+    pub runner_pid: u32,
+}
+
+impl Grant {
+    /// The test's variables, from the launcher's.
+    pub fn applied_to(&self, own: impl Iterator<Item = (OsString, OsString)>) -> Variables {
+        let (mut variables, mut restored) = (Variables::new(), Vec::new());
+        for (name, value) in own {
+            if let Some(real) = name.as_bytes().strip_prefix(HIDDEN_PREFIX.as_bytes()) {
+                restored.push((OsStr::from_bytes(real).to_owned(), value));
+            } else if name != SEARCH_PATH && !self.for_launcher.contains(&name) {
+                variables.insert(name, value);
+            }
+        }
+        variables.extend(restored);
+        for name in &self.unset {
+            variables.remove(OsStr::new(name));
+        }
+        variables.extend(self.set.iter().map(|(name, value)| (name.into(), value.into())));
+        variables
+    }
 }
 
 /// gpu-run's side of a launcher.
@@ -115,12 +151,11 @@ pub fn main(words: &[OsString]) -> ! {
 fn become_test(words: &[OsString], runner: &mut Option<UnixStream>) -> Result<Infallible> {
     let [dir, number, program, arguments @ ..] = words else { bail!("{FLAG} is for gpu-run's own use") };
     prctl::set_pdeathsig(Signal::SIGKILL)?;
-    let is_resource = |(name, _): &(String, String)| name.starts_with(RESOURCE_PREFIX);
-    let variables = env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let as_text = |(name, value): (OsString, OsString)| (name.to_string_lossy().into(), value.to_string_lossy().into());
     let request = Request {
         number: number.to_string_lossy().parse()?,
         pid: process::id(),
-        resources: variables.filter(is_resource).collect(),
+        variables: env::vars_os().map(as_text).collect(),
     };
     let socket = at_socket(Path::new(dir), |path| UnixStream::connect(path)).context("cannot reach gpu-run")?;
     let socket = runner.insert(socket);
@@ -129,30 +164,21 @@ fn become_test(words: &[OsString], runner: &mut Option<UnixStream>) -> Result<In
 
     let found = find_program(Path::new(program), &grant)
         .with_context(|| format!("cannot find the program {}; is it built?", program.display()))?;
-    let mut command = Command::new(&found);
-    command.args(arguments);
-    command.env_remove(SEARCH_PATH);
-    for name in &grant.for_launcher {
-        command.env_remove(name);
-    }
-    restore_hidden(&mut command);
-    for name in &grant.unset {
-        command.env_remove(name);
-    }
-    command.envs(&grant.set);
+    let variables = grant.applied_to(env::vars_os());
+    let mut command = match &grant.wrapper {
+        Some(wrapper) => wrapper.command(&found, variables)?,
+        None => {
+            let mut command = Command::new(&found);
+            command.env_clear().envs(variables);
+            command
+        }
+    };
+    command.args(arguments).args(&grant.arguments);
+    // Where the kernel lets a debugger attach only to its own children, this makes an exception.
+    // SAFETY: the call takes no pointers.
+    unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::c_ulong::from(grant.runner_pid), 0, 0, 0) };
     let _locks = grant.hold.iter().map(|path| hold(Path::new(path))).collect::<Result<Vec<File>>>()?;
     Err(command.exec()).with_context(|| format!("cannot run {}", found.display()))
-}
-
-fn restore_hidden(command: &mut Command) {
-    let mut restored = Vec::new();
-    for (name, value) in env::vars_os() {
-        if let Some(real) = name.as_bytes().strip_prefix(HIDDEN_PREFIX.as_bytes()) {
-            restored.push((OsStr::from_bytes(real).to_owned(), value));
-            command.env_remove(&name);
-        }
-    }
-    command.envs(restored);
 }
 
 pub fn is_for_loader(variable: &OsStr) -> bool {

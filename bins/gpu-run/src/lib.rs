@@ -20,10 +20,14 @@ mod plan;
 mod planned_test;
 mod preset;
 mod process;
+mod replay;
+mod rerun;
 mod run_dir;
 mod runner;
 mod settings;
 mod sharding;
+mod time_limits;
+mod wrapper;
 
 use std::env;
 use std::ffi::OsString;
@@ -50,15 +54,16 @@ pub fn main() -> ExitCode {
     let words: Vec<OsString> = env::args_os().skip(1).collect();
     match words.split_first() {
         Some((role, rest)) if role == launcher::FLAG => launcher::main(rest),
-        Some((role, rest)) if role == keeper::FLAG => match keeper::main(rest) {
-            Ok(()) => ExitCode::SUCCESS,
-            Err(error) => {
-                let _ = writeln!(io::stderr(), "gpu-run: error: {error:#}");
-                ExitCode::from(command::NOT_EXECUTABLE.0)
-            }
-        },
+        Some((role, rest)) if role == keeper::FLAG => exit_code(keeper::main(rest)),
+        Some((role, rest)) if role == wrapper::FLAG => exit_code(wrapper::become_debuggee(rest).map(drop)),
         _ => lib_common::run_tool::<Arguments>(),
     }
+}
+
+fn exit_code(outcome: Result<()>) -> ExitCode {
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let _ = writeln!(io::stderr(), "gpu-run: error: {error:#}");
+    ExitCode::from(command::NOT_EXECUTABLE.0)
 }
 
 impl Tool for Arguments {
@@ -83,7 +88,7 @@ impl Tool for Arguments {
     }
 
     fn run(mut self, stage: &Stage, config: Config) -> Result<()> {
-        let mut preset = Preset::default();
+        let (mut preset, picks_names) = (Preset::default(), self.ctest.picks_names());
         if let Some(name) = self.ctest.preset.as_ref().filter(|_| !self.status) {
             preset = Preset::load(name)?;
             self = Self::after(&preset.options)?;
@@ -99,12 +104,13 @@ impl Tool for Arguments {
         } else if self.status {
             lease::status::show(stage, &settings.leases.lock_dir, &Probe::new(&settings.sysroot).run().gpus)
         } else {
-            run_tests(stage, &settings, self, &config)
+            run_tests(stage, &settings, self, &config, picks_names)
         }
     }
 }
 
-fn run_tests(stage: &Stage, settings: &Settings, flags: Arguments, config: &Config) -> Result<()> {
+/// `picks_names` is whether the user, and not a preset, has given -R.
+fn run_tests(stage: &Stage, settings: &Settings, flags: Arguments, config: &Config, picks_names: bool) -> Result<()> {
     let of_preset = flags.ctest.preset.is_some().then_some(settings.preset.build_dir.as_path());
     let build_dir = input::build_dir(&flags.operands)?.or(of_preset);
     let input = if flags.reads_stdin() { Input::read(stage)? } else { Some(Input::default()) };
@@ -116,12 +122,15 @@ fn run_tests(stage: &Stage, settings: &Settings, flags: Arguments, config: &Conf
 
     let mut signals = Signals::catch()?;
     let pool = Pool::find(stage, settings, &input)?;
-    let options = flags.plan_settings(config, &pool)?;
+    let options = flags.plan_settings(config, &pool, picks_names)?;
     let outcome = targets.iter().try_for_each(|target| {
         if signals.interruption().is_some() {
             return Ok(());
         }
         let Some(plan) = Plan::make(stage, settings, &options, target)? else { return Ok(()) };
+        if let Some(replay) = &options.replay {
+            replay.compare_nodes(stage, &settings.sysroot, &pool.gpus, &plan.tree);
+        }
         runner::run(stage, settings, &pool, &plan, &mut signals)
     });
     if let Some(signal) = signals.interruption() {

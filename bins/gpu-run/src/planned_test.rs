@@ -21,6 +21,8 @@ pub struct PlannedTest {
     pub listed: ListedTest,
     pub suite: Option<String>,
     pub selection: Selection,
+    /// It is wanted for its own sake, and not only as another's fixture or dependency.
+    pub is_requested: bool,
     /// Why this node leaves it out. Applied after sharding, since all nodes must find the same split.
     pub exclusion: Option<String>,
     pub gpus: GpuCount,
@@ -59,6 +61,7 @@ impl From<ListedTest> for PlannedTest {
             listed,
             suite: None,
             selection: Selection::Run { reason: None },
+            is_requested: true,
             exclusion: None,
             gpus: GpuCount::Exactly(1),
             baseline_seconds: None,

@@ -11,6 +11,9 @@ use lib_common::gpus::Sysroot;
 use crate::lease::LeaseSettings;
 use crate::lifecycle::RetryPolicy;
 use crate::preset::Preset;
+use crate::rerun::Rerun;
+use crate::time_limits::RunLimit;
+use crate::wrapper::Wrapper;
 
 pub struct Settings {
     pub sysroot: Sysroot,
@@ -30,21 +33,39 @@ pub struct Settings {
     pub ctest: CtestOptions,
     /// Empty without `--preset`.
     pub preset: Preset,
+    pub time_limit: Option<RunLimit>,
+    pub wrapper: Option<Wrapper>,
+    pub names_all_cases: bool,
+    pub output: OutputOptions,
+    pub rerun: Rerun,
+}
+
+#[derive(Clone, Copy)]
+pub struct OutputOptions {
+    pub is_verbose: bool,
+    pub shows_failed_logs: bool,
+    pub shows_bar: bool,
+    /// How often a test that is still running is named; zero for never.
+    pub progress_interval: Duration,
 }
 
 #[derive(Default)]
 pub struct CtestOptions {
     /// For the listing, in ctest's spelling.
     pub filters: Vec<String>,
+    /// -R, unless -U adds tests to those that it selects.
+    pub names: Option<Pattern>,
     /// Tests to drop although the listing has them.
     pub hidden: Option<Pattern>,
-    /// For the run.
+    /// For the run, without `--timeout`.
     pub arguments: Vec<String>,
     pub resource_file: Option<PathBuf>,
     /// `--timeout`, in seconds.
     pub timeout: Option<f64>,
     /// An argument that is passed on may override the project's time limit.
     pub may_change_timeout: bool,
+    /// ctest repeats a test that it has timed out itself.
+    pub repeats_timeouts: bool,
 }
 
 /// What gets a coverage directory of its own.

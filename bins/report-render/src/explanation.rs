@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use lib_common::causes::{has_bare_cause, not_blank};
 use lib_common::records::{Case, TestResult};
 use lib_common::text::counted;
 
 use crate::logs::{self, LogTail};
-use crate::model::{FailureGroup, TestRun, has_bare_cause, not_blank};
+use crate::model::{FailureGroup, TestRun};
 use crate::phrases::shortened;
 
 /// The headings in [`Explanation::text`].

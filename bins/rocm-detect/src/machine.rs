@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use lib_common::codes;
-use lib_common::gpus::{Discovery, Probe, RocmInstall, Sysroot};
+use lib_common::gpus::{Discovery, Probe, RocmInstall, Sysroot, describe_node};
 use lib_common::records::{Gpu, Node};
 use lib_common::{Stage, text, threads};
 
@@ -40,7 +40,8 @@ impl Machine {
     pub fn examine(stage: &Stage, sysroot: Sysroot, request: Request) -> Result<Self> {
         let Request { wanted, wants_install, rocminfo, timeout } = request;
         let rocm = if wants_install { find_install(stage, &sysroot) } else { None };
-        let mut node = if wanted == Wanted::Everything { describe(&sysroot, rocm.as_ref()) } else { Node::default() };
+        let mut node =
+            if wanted == Wanted::Everything { describe_node(&sysroot, rocm.as_ref()) } else { Node::default() };
 
         let probe = Probe { time_limit: timeout, gfx_only: wanted == Wanted::Architectures, ..Probe::new(&sysroot) };
         let mut found = match rocminfo {
@@ -99,24 +100,6 @@ fn find_install(stage: &Stage, sysroot: &Sysroot) -> Option<RocmInstall> {
         stage.report(codes::ROCM_PATH_WRONG.finding(format!("{error:#}")));
         None
     })
-}
-
-fn describe(sysroot: &Sysroot, rocm: Option<&RocmInstall>) -> Node {
-    let line = |path: &str| Some(sysroot.read_resolved(path)?.trim().to_owned()).filter(|line| !line.is_empty());
-    let release = sysroot.read_resolved("/etc/os-release").or_else(|| sysroot.read_resolved("/usr/lib/os-release"));
-    let pretty_name = |line: &str| Some(shlex::split(line.trim().strip_prefix("PRETTY_NAME=")?)?.join(" "));
-    let own_hostname = || nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
-    Node {
-        hostname: line("/proc/sys/kernel/hostname").or_else(|| line("/etc/hostname")).unwrap_or_else(own_hostname),
-        os: release.and_then(|release| release.lines().find_map(pretty_name)),
-        kernel: line("/proc/sys/kernel/osrelease"),
-        rocm_path: rocm.map(|rocm| spelled(&rocm.path)),
-        rocm_version: rocm.and_then(|rocm| rocm.version).map(|version| version.to_string()),
-        rocm_version_text: rocm.and_then(|rocm| rocm.version_text.clone()),
-        rocm_source: rocm.map(|rocm| rocm.source.to_owned()),
-        llvm_lib_dirs: rocm.iter().flat_map(|rocm| &rocm.llvm_lib_dirs).map(spelled).collect(),
-        ..Node::default()
-    }
 }
 
 /// These files ask the card itself. They fail while it is suspended, and may block while it resets.

@@ -17,9 +17,10 @@ pub struct RunConfig {
     pub retries: Option<u32>,
     pub output_dir: Option<PathBuf>,
     pub lock_dir: Option<PathBuf>,
-    /// In seconds, as is `grace_period`.
+    /// In seconds, as are `grace_period` and `time_limit`.
     pub lease_timeout: Option<f64>,
     pub grace_period: Option<f64>,
+    pub time_limit: Option<f64>,
     pub health_after: Option<NonZeroU32>,
     pub health_command: Option<String>,
     /// The first rule that matches a test says how many GPUs it gets.

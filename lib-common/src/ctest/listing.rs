@@ -77,6 +77,11 @@ pub struct Resource {
 }
 
 impl ListedTest {
+    /// Whether a regular expression has a say in its verdict.
+    pub fn is_judged_by_output(&self) -> bool {
+        ["PASS", "FAIL", "SKIP"].iter().any(|kind| self.property(&format!("{kind}_REGULAR_EXPRESSION")).is_some())
+    }
+
     pub fn property(&self, name: &str) -> Option<&Value> {
         self.properties.iter().find(|property| property.name == name).map(|property| &property.value)
     }

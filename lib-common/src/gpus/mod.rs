@@ -5,6 +5,7 @@ mod families;
 mod install;
 mod kfd;
 mod masks;
+mod node;
 mod nvidia;
 mod overrides;
 mod pci;
@@ -20,6 +21,7 @@ pub use self::masks::{CUDA_MASK, HIP_MASK, MASKS, OPENCL_MASK, ROCR_MASK};
 pub use self::sysroot::{SAVED_ERRORS, SAVED_VARIABLES, Seen, Sysroot, SysrootArgs};
 use crate::codes::{self, Code};
 use crate::records::{Finding, Gpu};
+pub use node::describe_node;
 
 const AMD: &str = "amd";
 pub const NVIDIA: &str = "nvidia";

@@ -31,6 +31,9 @@ pub struct Run {
     /// `suite` or `test` when counters were collected.
     pub coverage: Option<String>,
     pub shard: Option<Shard>,
+    /// The `--wrap` command, whose exit status the verdicts rest on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wrapper: Option<String>,
     /// How many of the build's tests its filters left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub filtered_out: Option<usize>,

@@ -37,6 +37,25 @@ pub fn write_record<R: Record>(out: &mut impl Write, record: &R) -> io::Result<(
     out.write_all(b"\n")
 }
 
+/// As [`read_reference`], but for the stream of a run that may have been killed. Returns whether it is cut off.
+pub fn read_unfinished(name: &str, input: impl io::Read, mut take: impl FnMut(&Entry) -> Result<()>) -> Result<bool> {
+    let (mut reader, mut damage) = (StreamReader::new(name, input)?, None);
+    while let Some(next) = reader.next_entry()? {
+        // Only the last line may be half written.
+        if let Some(fault) = damage {
+            bail!("{fault}");
+        }
+        match next {
+            Ok(entry) => take(&entry).with_context(|| format!("{name}:{}", entry.line()))?,
+            Err(fault) => damage = Some(fault),
+        }
+    }
+    match (reader.finish().fault, damage) {
+        (None, Some(fault)) => bail!("{fault}"),
+        (ending, _) => Ok(ending.is_some()),
+    }
+}
+
 /// Reads a saved stream as reference, such as a baseline: nothing is passed on, its statuses are
 /// not inherited, and any damage is an `Err`.
 pub fn read_reference(name: &str, input: impl io::Read, mut take: impl FnMut(&Entry) -> Result<()>) -> Result<()> {

@@ -1,5 +1,6 @@
 //! ctest's own options: the filters that select tests, and what is passed on to the run.
 
+use std::env;
 use std::ffi::OsString;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
@@ -29,7 +30,7 @@ const REFUSED: [(&str, &str); 7] = [
         "-R --tests-regex -E --exclude-regex -L --label-regex -LE --label-exclude -I --tests-information -U --union \
          -FA --fixture-exclude-any -FS --fixture-exclude-setup -FC --fixture-exclude-cleanup --tests-from-file \
          --exclude-from-file --rerun-failed -C --build-config -j --parallel --stop-on-failure --resource-spec-file \
-         --preset",
+         --preset --output-on-failure",
         "give it to gpu-run itself",
     ),
     ("--test-dir", "name the build tree as an operand"),
@@ -37,7 +38,7 @@ const REFUSED: [(&str, &str); 7] = [
     ("-O --output-log", "each test gets a log in --output-dir"),
     ("-D --dashboard -M --test-model -T --test-action -S --script -SP --build-and-test", "use report-render --cdash"),
     ("-N --show-only --print-labels --version --help", "use ctest-label-verify or ctest itself"),
-    ("-Q --quiet --progress --debug --output-on-failure --max-width -W", "gpu-run reads ctest's output"),
+    ("-Q --quiet --progress --debug --max-width -W", "gpu-run reads ctest's output"),
 ];
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -115,17 +116,21 @@ pub struct CtestArgs {
     #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
     ctest_arg: Vec<String>,
 
-    /// Taken for the sake of habit: this is what gpu-run always does.
-    #[arg(long, hide = true, alias = "progress")]
+    /// Print the whole log of each test that fails; also CTEST_OUTPUT_ON_FAILURE=1
+    #[arg(long)]
     output_on_failure: bool,
+
+    /// Print the tests' output as it comes
+    #[arg(long, short = 'V', alias = "extra-verbose")]
+    pub verbose: bool,
+
+    /// Taken for the sake of habit: this is what gpu-run always does.
+    #[arg(long, hide = true)]
+    progress: bool,
 
     /// Likewise.
     #[arg(long, hide = true, value_parser = ["error"])]
     no_tests: Option<String>,
-
-    /// Likewise: the logs hold all the output.
-    #[arg(long, short = 'V', hide = true, alias = "extra-verbose")]
-    verbose: bool,
 }
 
 /// Spells out `-LE` and its kin. The values of other options and a command are left alone.
@@ -150,12 +155,39 @@ impl CtestArgs {
     pub fn resolve(&self) -> Result<CtestOptions> {
         Ok(CtestOptions {
             filters: self.filters()?,
+            names: self
+                .tests_regex
+                .as_deref()
+                .filter(|_| self.picks_names() && !self.union)
+                .map(Pattern::new)
+                .transpose()?,
             hidden: self.hidden()?,
             arguments: self.passed_on()?,
             resource_file: self.resource_spec_file.as_deref().map(std::path::absolute).transpose()?,
             timeout: self.timeout.map(|limit| limit.as_secs_f64()),
             may_change_timeout: self.ctest_arg.iter().any(|word| word.to_lowercase().contains("timeout")),
+            repeats_timeouts: self.repeat.as_ref().is_some_and(|mode| mode.starts_with("after-timeout")),
         })
+    }
+
+    pub fn picks_names(&self) -> bool {
+        self.tests_regex.as_ref().is_some_and(|pattern| !pattern.is_empty())
+    }
+
+    pub fn shows_failed_logs(&self) -> bool {
+        let is_off = |value: &str| ["", "0", "OFF", "NO", "N", "FALSE"].contains(&value.to_uppercase().as_str());
+        self.output_on_failure || env::var("CTEST_OUTPUT_ON_FAILURE").is_ok_and(|value| !is_off(&value))
+    }
+
+    /// Those that bear on a verdict, with their values.
+    pub fn for_rerun(&self) -> Result<Vec<(&'static str, Option<String>)>> {
+        let resource_file = self.resource_spec_file.as_deref().map(std::path::absolute).transpose()?;
+        Ok(vec![
+            ("--preset", self.preset.clone()),
+            ("--timeout", self.timeout.map(|limit| limit.as_secs_f64().to_string())),
+            ("--repeat", self.repeat.clone()),
+            ("--resource-spec-file", resource_file.map(|path| path.display().to_string())),
+        ])
     }
 
     /// ctest only warns of a bad pattern, so they are checked here. An empty one is no filter.
@@ -197,7 +229,7 @@ impl CtestArgs {
     /// Given -E without -R, ctest forgets those tests altogether: no fixture brings them back, and
     /// the others change their numbers. So it gets a -R too, and these names are dropped afterwards.
     fn hidden(&self) -> Result<Option<Pattern>> {
-        let is_alone = self.tests_regex.as_ref().is_none_or(String::is_empty);
+        let is_alone = !self.picks_names();
         self.exclude_regex.as_deref().filter(|pattern| is_alone && !pattern.is_empty()).map(Pattern::new).transpose()
     }
 
@@ -210,10 +242,8 @@ impl CtestArgs {
                 return Err(usage_error(format!("ctest's {word} cannot be passed on; {fix}")));
             }
         }
-        let timeout =
-            self.timeout.iter().flat_map(|seconds| ["--timeout".to_owned(), seconds.as_secs_f64().to_string()]);
         let repeat = self.repeat.iter().flat_map(|mode| ["--repeat".to_owned(), mode.clone()]);
-        Ok(timeout.chain(repeat).chain(self.ctest_arg.iter().cloned()).collect())
+        Ok(repeat.chain(self.ctest_arg.iter().cloned()).collect())
     }
 
     /// Whether ctest itself may start a test again.

@@ -28,6 +28,8 @@ Examples:
   gpu-run build -L samples --retries 2   ctest's filters work; a pass on a retry is flaky
   gpu-run --preset ci                    Run the tests of a CTest test preset
   gpu-run build --coverage > run.jsonl   Keep each suite's counters, for cov-merge
+  gpu-run build --replay run.jsonl       Run a saved run's failed tests again
+  gpu-run build -R NAME --wrap 'gdb --args'
   gpu-run --gpus 2 -- ./benchmark        Lease two GPUs for one command
   ls cases/* | xargs -P 8 -n 1 gpu-run -- ./solver
   gpu-run --status                       Who holds which GPU, and who waits
@@ -78,6 +80,22 @@ pub struct Arguments {
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     grace_period: Option<Duration>,
 
+    /// End the run after this long, with a full stream; the tests that are running time out
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    time_limit: Option<Duration>,
+
+    /// Put a debugger or a checker in front of each selected test, such as 'gdb --args' or valgrind
+    #[arg(long, value_name = "COMMAND")]
+    wrap: Option<String>,
+
+    /// Add the arguments that make Catch2 and doctest programs name the cases that pass
+    #[arg(long)]
+    all_cases: bool,
+
+    /// Name each test that is still running this often; 0 for never
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "60")]
+    progress_interval: Duration,
+
     // -V is ctest's: carried over from a ctest line, it must not succeed without running a test.
     /// Print version
     #[arg(long, action = clap::ArgAction::Version)]
@@ -124,6 +142,14 @@ pub struct Arguments {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Choosing tests", about = None, long_about = None)]
 struct SelectArgs {
+    /// Run again the failed tests of a saved stream, or those that -R picks, with what they depend on
+    #[arg(long, value_name = "STREAM")]
+    replay: Option<PathBuf>,
+
+    /// Also run the tests that the selected ones name in DEPENDS
+    #[arg(long)]
+    with_dependencies: bool,
+
     /// The saved stream of an earlier run: its times order and split the tests
     #[arg(long, value_name = "STREAM")]
     base: Option<PathBuf>,
@@ -141,7 +167,11 @@ struct SelectArgs {
     shared_build: bool,
 }
 
-const FOR_TESTS_ONLY: [&str; 10] = [
+const FOR_TESTS_ONLY: [&str; 14] = [
+    "time_limit",
+    "wrap",
+    "all_cases",
+    "progress_interval",
     "operands",
     "coverage",
     "output_dir",

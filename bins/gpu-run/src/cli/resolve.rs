@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use lib_common::config::{Config, GpuRule};
+use lib_common::config::{Config, GpuCount, GpuRule};
 use lib_common::ctest::{Exclusions, Pattern, Suites, families_of};
 use lib_common::records::Finding;
 use lib_common::{Stage, codes, gpus, text};
@@ -19,7 +19,11 @@ use crate::lease::nested::Parent;
 use crate::lifecycle::RetryPolicy;
 use crate::plan::PlanSettings;
 use crate::preset::Preset;
-use crate::settings::{CtestOptions, Settings};
+use crate::replay::Replay;
+use crate::rerun::Rerun;
+use crate::settings::{CtestOptions, OutputOptions, Settings};
+use crate::time_limits::RunLimit;
+use crate::wrapper::Wrapper;
 
 /// Not under TMPDIR, which differs between the users who have to meet here.
 const DEFAULT_LOCK_DIR: &str = "/tmp/rocm-ci-locks";
@@ -48,6 +52,8 @@ impl Arguments {
         }
         let slots_per_gpu = self.slots_per_gpu.or(run.slots_per_gpu).map_or(1, NonZeroU32::get);
         ensure!(slots_per_gpu <= MAX_SLOTS_PER_GPU, "slots-per-gpu is above the limit of {MAX_SLOTS_PER_GPU}");
+        let time_limit = duration(self.time_limit, "time-limit", run.time_limit)?;
+        let time_limit = time_limit.filter(|_| self.command.is_empty()).map(RunLimit::from_now);
         Ok(Settings {
             sysroot: self.sysroot.open()?,
             gpus: self.gpus,
@@ -65,6 +71,7 @@ impl Arguments {
                 lock_dir: path(&self.lock_dir, &run.lock_dir).unwrap_or_else(|| DEFAULT_LOCK_DIR.into()),
                 parent: Parent::from_environment(),
                 timeout: duration(self.lease_timeout, "lease-timeout", run.lease_timeout)?,
+                run_limit: time_limit,
             },
             grace: duration(self.grace_period, "grace-period", run.grace_period)?.unwrap_or(DEFAULT_GRACE),
             health_after: self.health_after.or(run.health_after).map_or(DEFAULT_HEALTH_AFTER, NonZeroU32::get),
@@ -73,11 +80,40 @@ impl Arguments {
             family_variables: run.env.clone(),
             ctest: if self.status { CtestOptions::default() } else { self.ctest.resolve()? },
             preset,
+            time_limit,
+            wrapper: self.wrap.as_deref().map(Wrapper::parse).transpose()?,
+            names_all_cases: self.all_cases,
+            output: OutputOptions {
+                is_verbose: self.ctest.verbose,
+                shows_failed_logs: self.ctest.shows_failed_logs(),
+                shows_bar: true,
+                progress_interval: self.progress_interval,
+            },
+            rerun: self.rerun(config)?,
         })
     }
 
+    fn rerun(&self, config: &Config) -> Result<Rerun> {
+        let absolute = |path: Option<&Path>| Some(std::path::absolute(path?).ok()?.display().to_string());
+        let gpus = self.gpus.and_then(|count| match count {
+            GpuCount::Exactly(0) => Some("none".to_owned()),
+            GpuCount::Exactly(count) => Some(count.to_string()),
+            GpuCount::All => None,
+        });
+        let mut options = vec![
+            ("--config", absolute(Some(Path::new(&config.name())))),
+            ("--gpus", gpus),
+            ("--sysroot", absolute(self.sysroot.sysroot.as_deref())),
+            ("--lock-dir", absolute(self.lock_dir.as_deref())),
+            ("--wrap", self.wrap.clone()),
+        ];
+        options.extend(self.ctest.for_rerun()?);
+        let words = options.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
+        Ok(Rerun::new(words.collect(), self.ctest.preset.is_some()))
+    }
+
     /// These are resolved later than the others, since they depend on the node's GPUs.
-    pub fn plan_settings(self, config: &Config, pool: &Pool) -> Result<PlanSettings> {
+    pub fn plan_settings(self, config: &Config, pool: &Pool, picks_names: bool) -> Result<PlanSettings> {
         let families = families_of(&pool.gpus);
         let impact = |change| ImpactSettings::new(change, families.clone(), &config.affected);
         Ok(PlanSettings {
@@ -87,6 +123,9 @@ impl Arguments {
             tests_from_file: self.ctest.tests_from_file,
             exclude_from_file: self.ctest.exclude_from_file,
             rerun_failed: self.ctest.rerun_failed,
+            follows_dependencies: self.select.with_dependencies || self.select.replay.is_some(),
+            replay: self.select.replay.as_deref().map(Replay::read).transpose().context("--replay")?,
+            picks_names,
             baseline: self.select.base,
             impact: self
                 .select

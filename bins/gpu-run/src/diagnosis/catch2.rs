@@ -1,5 +1,6 @@
 //! The console output of Catch2 2 and 3. By default it names only the cases that fail or are skipped.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use lib_common::records::{Case, CaseStatus};
@@ -13,6 +14,7 @@ const MAX_HEADING_LINES: usize = 32;
 static ASSERTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(.+):([0-9]+): (FAILED|SKIPPED|PASSED):$"));
 static ALL_PASSED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^All tests passed \([0-9]+ assertions? in ([0-9]+) test cases?\)"));
+static DURATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([0-9]+\.[0-9]+) s: (.+)$"));
 
 /// A heading is a rule of dashes, the names of the case and its sections, another rule, a place and a rule of dots.
 #[derive(Default)]
@@ -34,6 +36,8 @@ pub struct Catch2 {
     sections: Vec<String>,
     /// Where the cases of the program that is running start.
     first_case: usize,
+    /// What `--durations` has named, in order, with the seconds. Sections look like cases there.
+    timed: Vec<(String, f64)>,
 }
 
 fn is_rule(line: &str, character: u8) -> bool {
@@ -86,29 +90,54 @@ impl Catch2 {
                 has_failures |= status == CaseStatus::Failed && count != "0";
                 self.reading.add_total(status, count);
             }
-            self.end_program(has_failures);
+            self.end_program(has_failures, parts.split('|').next().unwrap_or_default());
         } else if let Some(found) = ALL_PASSED.captures(line) {
             self.reading.add_total(CaseStatus::Passed, &found[1]);
-            self.end_program(false);
+            self.end_program(false, &found[1]);
         } else if line == "No tests ran" {
             self.reading.totals.get_or_insert_default();
         }
     }
 
     /// Only the totals show that a failure was expected, as under `[!mayfail]`.
-    fn end_program(&mut self, has_failures: bool) {
+    fn end_program(&mut self, has_failures: bool, count: &str) {
         self.end_case();
         for found in &mut self.reading.cases[self.first_case..] {
             if found.status == CaseStatus::Failed && !has_failures {
                 *found = case(&found.name, CaseStatus::Passed);
             }
         }
+        self.add_timed(count.trim().parse().unwrap_or(0));
         self.first_case = self.reading.cases.len();
+    }
+
+    /// The names are all cases if there are `count` of them, and the last one always is.
+    fn add_timed(&mut self, count: usize) {
+        let mut timed = std::mem::take(&mut self.timed);
+        let mut seconds: HashMap<String, f64> = HashMap::new();
+        for (name, more) in &timed {
+            *seconds.entry(name.clone()).or_default() += more;
+        }
+        if seconds.len() != count {
+            timed.drain(..timed.len().saturating_sub(usize::from(count == 1)));
+        }
+        for found in &mut self.reading.cases[self.first_case..] {
+            found.seconds = seconds.remove(&found.name);
+        }
+        for (name, _) in timed {
+            if let Some(seconds) = seconds.remove(&name) {
+                self.reading.cases.push(Case { seconds: Some(seconds), ..case(&name, CaseStatus::Passed) });
+            }
+        }
     }
 }
 
 impl Framework for Catch2 {
     fn take(&mut self, line: &str) {
+        if let Some(found) = line.contains(" s: ").then(|| DURATION.captures(line)).flatten() {
+            self.timed.push((found[2].to_owned(), found[1].parse().unwrap_or(0.0)));
+            return;
+        }
         self.position = match std::mem::take(&mut self.position) {
             Position::InNames(names) if is_rule(line, b'-') => Position::AfterNames(names),
             Position::InNames(mut names) if names.len() < MAX_HEADING_LINES && !line.is_empty() => {

@@ -6,10 +6,12 @@ mod errors;
 mod excerpt;
 mod framework;
 mod googletest;
+pub mod naming;
 mod pytest;
 pub mod pytest_plugin;
+mod stack_case;
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::LazyLock;
 
 use lib_common::ctest::Pattern;
@@ -21,6 +23,7 @@ use self::errors::{Errors, Kind};
 pub use self::excerpt::Excerpt;
 use self::excerpt::{pattern, shortened};
 use self::framework::{Framework, Reading};
+use self::stack_case::StackCase;
 
 /// Longer lines are data, and only their start is read.
 const MAX_LINE_BYTES: usize = 8192;
@@ -31,9 +34,10 @@ static COMPLAINT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i-u)\b(?:error|failed|failure|fatal|cannot|mismatch)\b"));
 
 pub struct OutputReader {
-    frameworks: [Box<dyn Framework>; 3],
-    pytest: Box<dyn Framework>,
+    /// googletest, Catch2, doctest and pytest.
+    frameworks: [Box<dyn Framework>; 4],
     errors: Errors,
+    stack_case: StackCase,
     /// The test's `FAIL_REGULAR_EXPRESSION`, and the first line that matches.
     fail_patterns: Vec<Pattern>,
     matched: Option<String>,
@@ -41,6 +45,14 @@ pub struct OutputReader {
     complaints: Vec<(usize, String)>,
     last_lines: VecDeque<(usize, String)>,
     lines: usize,
+}
+
+/// The cases that a framework wrote to a file.
+#[derive(Default)]
+pub struct Recorded {
+    pub pytest: Vec<Case>,
+    /// Only those that passed.
+    pub catch2: Vec<Case>,
 }
 
 /// What one attempt's output says.
@@ -63,8 +75,9 @@ impl OutputReader {
                 Box::<googletest::Googletest>::default(),
                 Box::<catch2::Catch2>::default(),
                 Box::<doctest::Doctest>::default(),
+                Box::<pytest::Pytest>::default(),
             ],
-            pytest: Box::<pytest::Pytest>::default(),
+            stack_case: StackCase::default(),
             errors: Errors::default(),
             fail_patterns: fail_patterns.iter().filter_map(|source| Pattern::new(source).ok()).collect(),
             matched: None,
@@ -78,10 +91,11 @@ impl OutputReader {
         let text = text::from_bytes(&line[..line.len().min(MAX_LINE_BYTES)]);
         let text = if text.contains('\x1b') { console::strip_ansi_codes(&text) } else { text.as_ref().into() };
         let text = text.trim_end_matches(['\r', '\n']);
-        for framework in self.frameworks.iter_mut().chain([&mut self.pytest]) {
+        for framework in &mut self.frameworks {
             framework.take(text);
         }
         self.errors.take(text);
+        self.stack_case.take(text);
         if self.matched.is_none()
             && let Some(found) = self.fail_patterns.iter().find(|it| it.is_match(line))
         {
@@ -101,16 +115,24 @@ impl OutputReader {
         self.last_lines.push_back((self.lines, shortened(text)));
     }
 
-    /// `ending` is the signal or the time limit that ended the test. `recorded` are the pytest plugin's cases.
-    pub fn finish(self, ending: Option<&str>, recorded: Vec<Case>) -> Diagnosis {
-        let pytest = self.pytest.finish();
-        let pytest = if recorded.is_empty() { pytest } else { Reading { cases: recorded, totals: None } };
+    /// `ending` is the signal or the time limit that ended the test.
+    pub fn finish(self, ending: Option<&str>, recorded: Recorded) -> Diagnosis {
+        let [googletest, mut catch2, doctest, mut pytest] = self.frameworks.map(Framework::finish);
+        if !recorded.pytest.is_empty() {
+            pytest = Reading { cases: recorded.pytest, totals: None };
+        }
+        let named: HashSet<String> = catch2.cases.iter().map(|case| case.name.clone()).collect();
+        catch2.cases.extend(recorded.catch2.into_iter().filter(|case| !named.contains(&case.name)));
+        // A program that printed its totals was not stopped in a case.
+        if catch2.totals.is_none() && doctest.totals.is_none() && self.errors.found.contains_key(&Kind::Sanitizer) {
+            catch2.cases.extend(self.stack_case.find());
+        }
         let mut diagnosis = Diagnosis {
             gpu_fault: self.errors.gpu_fault(),
             sanitizer_report: self.errors.sanitizer_report().cloned(),
             ..Diagnosis::default()
         };
-        for reading in self.frameworks.into_iter().map(Framework::finish).chain([pytest]) {
+        for reading in [googletest, catch2, doctest, pytest] {
             if let Some(counts) = reading.counts() {
                 let sum = diagnosis.counts.get_or_insert_default();
                 sum.passed = sum.passed.saturating_add(counts.passed);

@@ -1,7 +1,7 @@
 //! The pytest plugin that names every case, which pytest's own output does only under `-v`.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
@@ -39,6 +39,7 @@ pub fn variables(
 ) -> Result<BTreeMap<String, String>> {
     let source = dir.join(format!("{MODULE}.py"));
     if !source.exists() {
+        fs::create_dir_all(dir)?;
         files::write(&source, include_str!("rocm_ci_cases.py"))?;
     }
     let (mut variables, mut restore) = (BTreeMap::new(), BTreeMap::new());

@@ -24,6 +24,7 @@ use self::queue::Ticket;
 use crate::host;
 use crate::process::{Signals, await_input, status_after};
 use crate::run_dir::plain_name;
+use crate::time_limits::RunLimit;
 
 const SUFFIX: &str = ".lease";
 const RETRY_INTERVAL: Duration = Duration::from_millis(40);
@@ -78,6 +79,7 @@ pub struct LeaseSettings {
     pub lock_dir: PathBuf,
     pub parent: Option<nested::Parent>,
     pub timeout: Option<Duration>,
+    pub run_limit: Option<RunLimit>,
 }
 
 impl LeaseSettings {
@@ -145,6 +147,12 @@ pub fn acquire(
                 limit.as_secs_f64()
             );
             stage.report(codes::LEASE_TIMEOUT.finding(message));
+            return Ok(None);
+        }
+        if let Some(limit) = settings.run_limit.filter(|limit| limit.time_left().is_zero()) {
+            let message =
+                format!("the run reached its time limit of {} s while waiting for {wanted}: {obstacle}", limit.seconds);
+            stage.report(codes::TIME_LIMIT.finding(message));
             return Ok(None);
         }
         if waited >= slack && told.is_none_or(|told| told.elapsed() >= REMINDER_INTERVAL) {

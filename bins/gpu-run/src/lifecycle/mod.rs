@@ -383,17 +383,25 @@ fn add_attempt(earlier: Option<TestResult>, mut result: TestResult) -> TestResul
     if result.status == TestStatus::Skipped && last.status.is_failure() {
         result.status = TestStatus::Failed;
         result.reason = Some("it failed, and skipped itself on the retry".to_owned());
-        result.log_tail.clone_from(&last.log_tail);
+        keep_cause(&mut result, &last);
+    }
+    if result.status == TestStatus::Passed && (last.flaky || last.status.is_failure()) {
+        result.flaky = true;
+        keep_cause(&mut result, &last);
     }
     result.attempts += last.attempts;
     result.earlier_attempts = last.earlier_attempts;
     let TestResult { status, started, seconds, gpus, .. } = last;
     result.earlier_attempts.push(Attempt { status, started, seconds, gpus, log: None });
-    if result.status == TestStatus::Passed && (last.flaky || status.is_failure()) {
-        result.flaky = true;
-        result.log_tail = last.log_tail;
-    }
     result
+}
+
+fn keep_cause(result: &mut TestResult, failure: &TestResult) {
+    result.log_tail.clone_from(&failure.log_tail);
+    result.cause.clone_from(&failure.cause);
+    result.cause_file.clone_from(&failure.cause_file);
+    result.cause_line = failure.cause_line;
+    result.processes.clone_from(&failure.processes);
 }
 
 #[cfg(test)]

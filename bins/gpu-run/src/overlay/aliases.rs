@@ -7,6 +7,10 @@ use md5::{Digest, Md5};
 
 pub const DIGEST_CHARS: usize = 32;
 
+pub fn digest(test: &ListedTest) -> String {
+    format!("{:032x}", u128::from_be_bytes(Md5::digest(&test.raw_name).into()))
+}
+
 pub struct Aliases {
     mark: String,
     /// By digest.
@@ -15,7 +19,6 @@ pub struct Aliases {
 
 impl Aliases {
     pub fn new<'a>(tests: impl Iterator<Item = &'a ListedTest>, mark: &str) -> Self {
-        let digest = |test: &ListedTest| format!("{:032x}", u128::from_be_bytes(Md5::digest(&test.raw_name).into()));
         Self { mark: mark.to_owned(), names: tests.map(|test| (digest(test), test.name.clone())).collect() }
     }
 

@@ -3,7 +3,7 @@
 pub mod aliases;
 pub mod resources;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::env;
 use std::ffi::OsString;
 use std::path::Path;
@@ -16,7 +16,8 @@ use crate::launcher::{self, NOT_FOR_CTEST, is_for_loader};
 
 const HOOKS: &str = include_str!("hooks.cmake");
 /// The others are for dashboards, and BuildDirectory would lead ctest out of the overlay.
-const SETTINGS_KEPT: [&str; 2] = ["TimeOut", "TestLoad"];
+const SETTINGS_KEPT: [&str; 2] = [TIMEOUT_SETTING, "TestLoad"];
+const TIMEOUT_SETTING: &str = "TimeOut";
 /// CMake cannot list its environment, so a test file's changes are looked for in these.
 const USUAL_LOADER_VARIABLES: [&str; 5] = ["LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT", "LD_DEBUG", "GLIBC_TUNABLES"];
 
@@ -33,6 +34,8 @@ pub struct Entry<'a> {
     pub gpus: resources::Share,
     /// ctest starts the costliest first.
     pub cost: Option<f64>,
+    /// Seconds, in place of its own `TIMEOUT`.
+    pub timeout: Option<f64>,
 }
 
 pub struct Overlay<'a> {
@@ -42,6 +45,8 @@ pub struct Overlay<'a> {
     /// In the order of the listing.
     pub entries: Vec<Entry<'a>>,
     pub has_resources: bool,
+    /// Seconds, in place of the project's limit for tests that have none.
+    pub default_timeout: Option<f64>,
     /// Those that this start of ctest runs.
     pub commands: Option<Commands>,
 }
@@ -49,9 +54,14 @@ pub struct Overlay<'a> {
 impl Overlay<'_> {
     pub fn write(&self, dir: &Path) -> Result<Hooks> {
         let hooks = Hooks::new(dir);
-        hooks.write(self.tree, self.custom, &self.choose_tests(), &self.hide_variables())?;
+        let mut after = self.hide_variables();
+        after.code(self.set_timeouts(hooks.mark()));
+        hooks.write(self.tree, self.custom, &self.choose_tests(), &after)?;
         self.custom.write(dir, &self.custom_commands())?;
-        let line = |key: &&str| Some(format!("{key}: {}\n", self.tree.setting(key)?));
+        let line = |key: &&str| match (*key, self.default_timeout) {
+            (TIMEOUT_SETTING, Some(seconds)) => Some(format!("{key}: {seconds}\n")),
+            _ => Some(format!("{key}: {}\n", self.tree.setting(key)?)),
+        };
         files::write(&dir.join("DartConfiguration.tcl"), SETTINGS_KEPT.iter().filter_map(line).collect::<String>())?;
         Ok(hooks)
     }
@@ -82,6 +92,19 @@ impl Overlay<'_> {
             if last == listed && !properties.is_empty() {
                 script.set(&format!("gpu_run_properties_{listed}"), properties.join(";"));
             }
+        }
+        script
+    }
+
+    /// This comes after the project's files, which would override it.
+    fn set_timeouts(&self, mark: &str) -> Script {
+        let mut by_seconds: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for (test, seconds) in self.entries.iter().filter_map(|entry| Some((entry.test, entry.timeout?))) {
+            by_seconds.entry(seconds.to_string()).or_default().push(aliases::digest(test) + mark);
+        }
+        let mut script = Script::default();
+        for (seconds, aliases) in by_seconds {
+            script.code(format!("__set_tests_properties({} PROPERTIES TIMEOUT {seconds})\n", aliases.join(" ")));
         }
         script
     }

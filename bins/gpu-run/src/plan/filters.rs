@@ -11,6 +11,7 @@ use lib_common::records::Test;
 use lib_common::{Stage, codes, secrets, text};
 use regex::bytes::Regex;
 
+use crate::dependencies::Graph;
 use crate::planned_test::{PlannedTest, Selection};
 use crate::settings::CtestOptions;
 
@@ -105,6 +106,20 @@ pub fn add_fixtures(tests: &mut [PlannedTest], allowed: &HashSet<usize>) {
         test.selection = Selection::Run { reason: None };
         if !test.listed.disabled {
             pending.extend(test.listed.fixtures_required.iter().filter_map(|name| providers.remove(name)).flatten());
+        }
+    }
+}
+
+/// Adds all that the selected tests build on, and the cleanups, whatever the filters say.
+pub fn add_dependencies(tests: &mut [PlannedTest]) {
+    let graph = Graph::of_all(tests);
+    let mut pending: Vec<usize> = (0..tests.len()).filter(|index| tests[*index].is_candidate()).collect();
+    while let Some(index) = pending.pop() {
+        for needed in graph.needs(index) {
+            if tests[needed].selection == Selection::Omitted {
+                tests[needed].selection = Selection::Run { reason: None };
+                pending.push(needed);
+            }
         }
     }
 }

@@ -18,6 +18,7 @@ use crate::input::Target;
 use crate::needs;
 use crate::overlay::resources::{self, ResourceKinds};
 use crate::planned_test::{PlannedTest, Selection};
+use crate::replay::Replay;
 use crate::run_dir::plain_name;
 use crate::settings::Settings;
 use crate::sharding::{self, ShardSpec};
@@ -30,6 +31,10 @@ pub struct PlanSettings {
     pub tests_from_file: Option<PathBuf>,
     pub exclude_from_file: Option<PathBuf>,
     pub rerun_failed: bool,
+    pub replay: Option<Replay>,
+    /// The user has given -R, which then chooses in place of the replayed run.
+    pub picks_names: bool,
+    pub follows_dependencies: bool,
     pub baseline: Option<PathBuf>,
     pub impact: Option<ImpactSettings>,
     pub shard: Option<ShardSpec>,
@@ -135,12 +140,16 @@ fn filter_tests(
     let unwanted = options.exclude_from_file.as_deref().map(|path| filters::names_in(stage, path, &listing));
     let unwanted = unwanted.transpose()?.unwrap_or_default();
 
+    let replay = options.replay.as_ref().filter(|_| !options.picks_names);
+    replay.map_or(Ok(()), |replay| replay.check_failures(stage, &listing))?;
+
     let mut tests = Vec::new();
     for (listed, record) in listing.into_iter().zip(records) {
         let is_selected = allowed.contains(&listed.number)
             && (target.records.is_none() || record.is_some())
             && wanted.as_ref().is_none_or(|names| names.contains(&listed.name))
             && !unwanted.contains(&listed.name)
+            && replay.is_none_or(|replay| replay.has_failed(&listed))
             && (!options.rerun_failed || history.has_failed(&listed.name));
         tests.push(PlannedTest {
             suite: match record {
@@ -148,6 +157,8 @@ fn filter_tests(
                 _ => options.suites.suite_of(&listed.labels).map(str::to_owned),
             },
             selection: if is_selected { Selection::Run { reason: None } } else { Selection::Omitted },
+            // ctest's filters also let through the fixtures of what they select.
+            is_requested: is_selected && settings.ctest.names.as_ref().is_none_or(|it| it.is_match(&listed.raw_name)),
             exclusion: options.exclusions.reason(&listed.name, &listed.labels).or_else(|| record?.excluded.clone()),
             gpus: needs::of_test(settings, &listed, options.gpu_limit),
             baseline_seconds: None,
@@ -156,7 +167,11 @@ fn filter_tests(
             listed,
         });
     }
-    filters::add_fixtures(&mut tests, &allowed);
+    if options.follows_dependencies {
+        filters::add_dependencies(&mut tests);
+    } else {
+        filters::add_fixtures(&mut tests, &allowed);
+    }
     Ok(tests)
 }
 

@@ -101,6 +101,8 @@ impl Preset {
                 }
             }
             "output.outputLogFile" | "output.outputJUnitFile" => self.unwritten.push(path.to_owned()),
+            "output.outputOnFailure" if value == true => self.options.push("--output-on-failure".to_owned()),
+            "output.verbosity" if value == "verbose" || value == "extra" => self.options.push("--verbose".to_owned()),
             _ if path.starts_with("output.") => {}
             "configuration" => self.options.push(format!("--build-config={}", value.as_str().unwrap_or_default())),
             "filter.include.index" if value.is_string() => {

@@ -1,9 +1,11 @@
 //! Owning the life of every process that a test or a command starts.
 
 mod exit_watch;
+pub mod hang;
 pub mod keeper;
 mod open_files;
 mod signals;
+mod stacks;
 mod supervised;
 pub mod tree;
 

@@ -1,6 +1,6 @@
 //! A process's descendants, from `/proc`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 
 use nix::sys::signal::{Signal, kill};
@@ -24,21 +24,56 @@ pub fn descendants(root: Pid) -> Vec<Pid> {
     found
 }
 
-/// Kills those descendants of `root` that were started with this variable.
-pub fn kill_marked(root: Pid, name: &str, value: &str) {
-    let mark = format!("{name}={value}");
-    for pid in descendants(root) {
-        let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-        if environment.split(|byte| *byte == 0).any(|variable| variable == mark.as_bytes()) {
+/// The processes of one test.
+#[derive(Clone)]
+pub struct Family {
+    /// The keeper, which adopts those that leave their parent.
+    pub keeper: Pid,
+    pub first: Pid,
+    /// `NAME=VALUE` of a variable that no other test has.
+    pub mark: String,
+}
+
+impl Family {
+    /// Those that are alive, the first one first.
+    pub fn members(&self) -> Vec<Pid> {
+        let below_first: HashSet<Pid> = descendants(self.first).into_iter().collect();
+        let mut members = descendants(self.keeper);
+        members
+            .retain(|pid| (*pid == self.first || below_first.contains(pid) || self.has_mark(*pid)) && is_alive(*pid));
+        members.sort_by_key(|pid| *pid != self.first);
+        members
+    }
+
+    pub fn kill_marked(&self) {
+        for pid in descendants(self.keeper).into_iter().filter(|pid| self.has_mark(*pid)) {
             let _ = kill(pid, Signal::SIGKILL);
         }
     }
+
+    fn has_mark(&self, pid: Pid) -> bool {
+        let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+        environment.split(|byte| *byte == 0).any(|variable| variable == self.mark.as_bytes())
+    }
 }
 
+/// A process whose first thread has ended looks like a zombie while the others run.
+pub fn is_alive(pid: Pid) -> bool {
+    let stat = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
+    field(&stat, STATE).is_some_and(|state| state != "Z" || field(&stat, THREADS) != Some("1"))
+}
+
+const STATE: usize = 0;
+const PARENT: usize = 1;
+const THREADS: usize = 17;
+
 /// From `PID (NAME) STATE PARENT ...`, where the name may hold anything.
+fn field(stat: &[u8], position: usize) -> Option<&str> {
+    str::from_utf8(&stat[memchr::memrchr(b')', stat)? + 1..]).ok()?.split_whitespace().nth(position)
+}
+
 fn parent_in(stat: &[u8]) -> Option<Pid> {
-    let after_name = str::from_utf8(&stat[memchr::memrchr(b')', stat)? + 1..]).ok()?;
-    after_name.split_whitespace().nth(1)?.parse().ok().map(Pid::from_raw)
+    field(stat, PARENT)?.parse().ok().map(Pid::from_raw)
 }
 
 #[cfg(test)]

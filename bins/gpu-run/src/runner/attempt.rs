@@ -1,32 +1,36 @@
 //! One start of one test, from the launcher's request to ctest's verdict.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
-use std::{env, fs};
+use std::{env, fs, process};
 
 use anyhow::{Result, ensure};
-use lib_common::codes::{self, Code};
+use lib_common::codes;
 use lib_common::gpus::MASKS;
-use lib_common::records::{Gpu, GpuFault, TestResult, TestStatus};
+use lib_common::records::{Case, Gpu, GpuFault, Start, TestResult, TestStatus};
+use nix::unistd::Pid;
 
-use super::Context;
+use super::case_files::CaseFile;
+use super::explanation::explain;
 use super::gpus::RunGpus;
-use super::log::{self, Log};
+use super::log::Log;
 use super::reporter::Message;
+use super::watchdog::Watchdog;
+use super::{Context, environment};
 use crate::coverage::{CoverageDirs, Expected};
-use crate::devices::joined;
 use crate::host;
 use crate::launcher::{Grant, Launcher, is_for_loader};
 use crate::overlay::resources;
-use crate::planned_test::PlannedTest;
+use crate::planned_test::{PlannedTest, Selection};
 use crate::process::ExitWatch;
+use crate::process::tree::Family;
 
 /// Set for each attempt, so that its processes can be told from other tests'.
-pub const MARK: &str = "ROCM_CI_ATTEMPT";
+const MARK: &str = "ROCM_CI_ATTEMPT";
 
 pub struct Attempt {
     pub log: Log,
-    /// The value of [`MARK`].
-    pub mark: String,
+    pub watchdog: Watchdog,
     /// Positions among the run's GPUs.
     pub gpus: Vec<usize>,
     started: f64,
@@ -34,33 +38,51 @@ pub struct Attempt {
     launcher: Launcher,
     exit: ExitWatch,
     expected: Option<Expected>,
+    environment: BTreeMap<String, Option<String>>,
+    case_file: Option<CaseFile>,
+}
+
+/// What the round knows of a test that ctest has started.
+pub struct Launch {
+    /// Of the attempt, from 1.
+    pub number: u32,
+    pub launcher: Launcher,
+    pub keeper: Pid,
+    /// In seconds, if gpu-run enforces it.
+    pub time_limit: Option<f64>,
 }
 
 impl Attempt {
     pub fn begin(
         context: &Context,
         test: &PlannedTest,
-        number: u32,
-        launcher: Launcher,
+        Launch { number, launcher, keeper, time_limit }: Launch,
         run_gpus: &mut RunGpus,
         coverage: Option<&mut CoverageDirs>,
     ) -> Result<Self> {
-        let Context { settings, pool, plan, run_dir, supervisor, reporter } = context;
+        let Context { settings, pool, plan, run_dir, supervisor, reporter, .. } = context;
         let (listed, request) = (&test.listed, &launcher.request);
-        let log = Log::create(&run_dir.logs(), &test.log_name, number)?;
+        let log = Log::create(&run_dir.logs(), test, number)?;
         let mark = format!("{}-{number}", listed.number);
 
         let needed = run_gpus.share_of(test).gpus;
-        let allocation = resources::allocation(&request.resources, needed);
+        let resources = request.resources();
+        let allocation = resources::allocation(&resources, needed);
         let leased: Vec<_> = allocation.gpus.iter().filter_map(|position| run_gpus.all.get(*position)).collect();
         ensure!(leased.len() == needed, "ctest started `{}` without the GPUs it needs", listed.name);
         let gpus: Vec<&Gpu> = leased.iter().map(|gpu| &gpu.lease.gpu).collect();
         let mut grant = Grant {
             set: pool.environment(settings, &gpus, &supervisor.scratch().join(format!("locks-{mark}"))),
-            unset: Vec::new(),
             hold: leased.iter().map(|gpu| gpu.lease.path.clone().into()).collect(),
             configuration: plan.tree.config().map(str::to_owned),
             for_launcher: env::vars_os().map(|(name, _)| name).filter(|name| is_for_loader(name)).collect(),
+            wrapper: settings
+                .wrapper
+                .as_ref()
+                .filter(|_| test.is_requested)
+                .map(|it| it.with_terminal(context.terminal)),
+            runner_pid: process::id(),
+            ..Grant::default()
         };
         // A variable that the project sets for one test overrides the config's for a GPU family.
         let is_set_by_test = |name: &str| {
@@ -69,9 +91,8 @@ impl Attempt {
         };
         let is_set_by_family = |name: &str| settings.family_variables.values().any(|table| table.contains_key(name));
         grant.set.retain(|name, _| !(is_set_by_family(name) && is_set_by_test(name)) || MASKS.contains(&name.as_str()));
-        grant.set.insert(MARK.to_owned(), mark.clone());
         if !pool.gpus.is_empty() {
-            grant.unset.extend(request.resources.keys().cloned());
+            grant.unset.extend(resources.keys().cloned());
             // Without a resource file ctest tells a test nothing, and gpu-run knows only of GPUs.
             let wants_gpus = listed.resource_groups.iter().flatten().any(|it| resources::is_gpu_kind(&it.kind));
             if wants_gpus || plan.resources.is_some() {
@@ -79,21 +100,38 @@ impl Attempt {
             }
         }
         let expected = coverage.map(|dirs| dirs.assign(test, &mark, &log.path, &mut grant)).transpose()?.flatten();
+        let variables = environment::of_test(request, &grant);
+        let environment = environment::recorded(&variables, listed, &grant);
+        grant.set.insert(MARK.to_owned(), mark.clone());
+        let case_file = CaseFile::request(context, listed, &mark, &variables, &mut grant)?;
+
+        let family = Family { keeper, first: Pid::from_raw(request.pid.cast_signed()), mark: format!("{MARK}={mark}") };
+        let steers_ctest = !listed.fixtures_setup.is_empty() || settings.retry_policy.ctest_repeats;
+        let (exit, started) = (ExitWatch::on(request.pid), host::now());
+        launcher.answer(Some(&grant));
+        let start = Start {
+            name: listed.name.clone(),
+            attempt: number,
+            gpus: gpus.iter().filter_map(|gpu| gpu.index).collect(),
+            started: Some(started),
+            log: Some(log.path.display().to_string()),
+        };
         for position in &allocation.gpus {
             run_gpus.all[*position].hosts_fixture |= !listed.fixtures_setup.is_empty();
         }
-        let exit = ExitWatch::on(request.pid);
-        launcher.answer(Some(&grant));
-        reporter.send(Message::Started(listed.name.clone()));
+        let is_recorded = test.selection != Selection::SharedFixture;
+        reporter.send(Message::Started { start, log: log.path.clone(), is_recorded });
         Ok(Self {
             log,
-            mark,
+            watchdog: Watchdog::start(family, time_limit, !steers_ctest),
             gpus: allocation.gpus,
-            started: host::now(),
+            started,
             clock: Instant::now(),
             launcher,
             exit,
             expected,
+            environment,
+            case_file,
         })
     }
 
@@ -101,15 +139,17 @@ impl Attempt {
     pub fn end(
         mut self,
         context: &Context,
+        test: &PlannedTest,
         verdict: TestResult,
         run_gpus: &mut RunGpus,
         coverage: Option<&mut CoverageDirs>,
-    ) -> Result<TestResult> {
+    ) -> Result<(TestResult, Vec<Case>)> {
+        self.log.flush()?;
+        context.reporter.send(Message::Ended { log: self.log.path.clone() });
         if let Some(error) = self.launcher.error()? {
             let _ = fs::remove_file(&self.log.path);
-            return Ok(TestResult { status: TestStatus::NotRun, reason: Some(error), ..verdict });
+            return Ok((TestResult { status: TestStatus::NotRun, reason: Some(error), ..verdict }, Vec::new()));
         }
-        self.log.flush()?;
         let status = verdict.status;
         // After a timeout it is only ctest's own signal, which would read like a lack of memory.
         let exit_code = if status == TestStatus::Timeout { None } else { self.exit.code() };
@@ -135,28 +175,24 @@ impl Attempt {
             started: Some(self.started),
             log_tail: self.log.tail(),
             exit_code,
-            gpu_fault: self.log.fault,
+            processes: self.watchdog.processes(),
+            environment: self.environment,
             counters_lost: loss.is_some(),
             ..verdict
         };
-        let warn = |code: Code, message: String| {
-            context.reporter.send(Message::Finding(code.finding(message).for_test(&result.name)));
-        };
-        if let Some((code, words)) = result.gpu_fault.map(log::describe) {
-            let place =
-                if result.gpus.is_empty() { String::new() } else { format!(" on GPU {}", joined(&result.gpus)) };
-            warn(code, format!("`{}` met a {words}{place}", result.name));
-            if status.is_failure() {
-                result.reason = Some(result.reason.map_or(words.to_owned(), |reason| format!("{words}; {reason}")));
-            }
-        }
+        let recorded = self.case_file.map(CaseFile::read).unwrap_or_default();
+        let (cases, mut findings) = explain(&mut result, &test.listed, self.log.reader, recorded);
         if let Some(cause) = loss.filter(|_| status != TestStatus::NotRun) {
-            warn(codes::COUNTERS_LOST, format!("coverage is too low, because `{}` {cause}", result.name));
+            findings
+                .push(codes::COUNTERS_LOST.finding(format!("coverage is too low, because `{}` {cause}", result.name)));
+        }
+        for finding in findings {
+            context.reporter.send(Message::Finding(finding.for_test(&result.name)));
         }
         let is_stuck = matches!(result.gpu_fault, Some(GpuFault::Hang | GpuFault::EccError));
         for position in self.gpus {
             run_gpus.count_hang(position, status == TestStatus::Timeout || (is_stuck && status.is_failure()));
         }
-        Ok(result)
+        Ok((result, cases))
     }
 }

@@ -21,6 +21,7 @@ use crate::overlay::aliases::Aliases;
 use crate::overlay::{Commands, Entry, Overlay, resources};
 use crate::planned_test::PlannedTest;
 use crate::process::{Kind, OpenFiles, Supervised};
+use crate::time_limits::{ENDLESS_SECONDS, for_ctest};
 
 pub struct RunningCtest {
     pub process: Supervised,
@@ -62,10 +63,17 @@ pub fn start(
     }
     let has_resources = !pool.gpus.is_empty();
     let entries = planned.iter().zip(costs(&planned, parallel));
-    let entries = entries.map(|(test, cost)| Entry { test: &test.listed, gpus: gpus.share_of(test), cost }).collect();
+    let timeout = |test: &PlannedTest| {
+        context.has_terminal(test).then_some(ENDLESS_SECONDS).or(context.limits.own(&test.listed).map(for_ctest))
+    };
+    let entries = entries
+        .map(|(test, cost)| Entry { test: &test.listed, gpus: gpus.share_of(test), cost, timeout: timeout(test) })
+        .collect();
+    let default_timeout = context.limits.default.map(for_ctest);
     let launcher = &supervisor.own_program;
     let hooks =
-        Overlay { tree: &plan.tree, custom: &plan.custom, launcher, entries, has_resources, commands }.write(dir)?;
+        Overlay { tree: &plan.tree, custom: &plan.custom, launcher, entries, has_resources, default_timeout, commands }
+            .write(dir)?;
 
     let mut resource_file = settings.ctest.resource_file.clone();
     if has_resources {
@@ -78,6 +86,10 @@ pub fn start(
     let errors = writer.try_clone()?;
     let process = supervisor.start(Kind::Ctest, plan.ctest.program(), gpus.descriptors(), |command| {
         command.args(["-V", "-j", &parallel.to_string()]).args(hooks.arguments());
+        if let Some(seconds) = settings.ctest.timeout {
+            let seconds = default_timeout.filter(|_| seconds > 0.0).unwrap_or(seconds);
+            command.args(["--timeout", &seconds.to_string()]);
+        }
         command.args(plan.tree.config().into_iter().flat_map(|name| ["-C", name])).args(&settings.ctest.arguments);
         if let Some(path) = resource_file {
             command.arg("--resource-spec-file").arg(path);

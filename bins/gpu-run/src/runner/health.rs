@@ -48,11 +48,13 @@ pub fn check_suspects(
         let mut child = supervisor.start(Kind::Helper, "/bin/sh", leases.clone(), |command| {
             command.args(["-c", &script]).envs(variables).stdin(Stdio::null()).stdout(log).stderr(errors);
         })?;
-        let status = child.wait(signals, TIME_LIMIT);
+        let time_left = settings.time_limit.map_or(TIME_LIMIT, |limit| limit.time_left().min(TIME_LIMIT));
+        let status = child.wait(signals, time_left);
         child.stop(SIGKILL);
         keepers.push(child);
         let failure = match status {
             _ if signals.interruption().is_some() => break,
+            None if time_left < TIME_LIMIT => break,
             Some(0) => {
                 reporter.send(Message::Note(format!("{subject}, but `{script}` finds it sound")));
                 continue;

@@ -5,7 +5,10 @@
 
 mod attempt;
 mod audit;
+mod case_files;
 mod ctest;
+mod environment;
+mod explanation;
 mod gpus;
 mod health;
 mod log;
@@ -13,7 +16,10 @@ mod reporter;
 mod results;
 mod round;
 mod transcript;
+mod watchdog;
 
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::os::fd::AsFd;
 use std::thread;
 use std::time::Duration;
@@ -21,6 +27,7 @@ use std::time::Duration;
 use anyhow::Result;
 use lib_common::config::GpuCount;
 use lib_common::records::Run;
+use lib_common::text::counted;
 use lib_common::{Stage, codes};
 use nix::libc::SIGTERM;
 
@@ -30,14 +37,17 @@ use self::reporter::{Message, Reporter};
 use self::results::Results;
 use self::round::Round;
 use crate::devices::{Pool, indices};
+use crate::diagnosis::naming::Library;
 use crate::lease::{self, Lease};
 use crate::lifecycle::{Lifecycle, RetryPolicy};
 use crate::overlay::Commands;
 use crate::plan::Plan;
+use crate::planned_test::PlannedTest;
 use crate::process::{Signals, Supervised, Supervisor, await_input};
 use crate::run_dir::RunDir;
-use crate::settings::Settings;
-use crate::{host, needs};
+use crate::settings::{OutputOptions, Settings};
+use crate::time_limits::TestLimits;
+use crate::{host, needs, wrapper};
 
 const CATCH_UP_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -49,6 +59,30 @@ struct Context<'a> {
     run_dir: &'a RunDir,
     supervisor: &'a Supervisor,
     reporter: Reporter,
+    limits: TestLimits,
+    /// The process group with which the one wrapped test shares the terminal.
+    terminal: Option<i32>,
+    /// The test framework in each program, once it has been looked for.
+    libraries: RefCell<HashMap<String, Option<Library>>>,
+    is_out_of_time: Cell<bool>,
+}
+
+impl Context<'_> {
+    fn has_terminal(&self, test: &PlannedTest) -> bool {
+        self.terminal.is_some() && test.is_requested
+    }
+
+    /// Whether `--time-limit` has been reached, and the run stopped. It is for callers that have work left.
+    fn heed_time_limit(&self, lifecycle: &mut Lifecycle<Attempt>) -> bool {
+        let Some(limit) = self.settings.time_limit.filter(|limit| limit.time_left().is_zero()) else { return false };
+        if !self.is_out_of_time.replace(true) {
+            let reason = format!("the run reached its time limit of {} s", limit.seconds);
+            let message = format!("{reason}, with {} left", counted(lifecycle.unfinished().count(), "test"));
+            self.reporter.send(Message::Finding(codes::TIME_LIMIT.finding(message)));
+            lifecycle.stop(reason);
+        }
+        true
+    }
 }
 
 struct Runner<'a> {
@@ -69,11 +103,28 @@ pub fn run(stage: &Stage, settings: &Settings, pool: &Pool, plan: &Plan, signals
     announce(stage, settings, plan, run_dir, pool, &leases, demand.most);
 
     thread::scope(|scope| {
-        let reporter = Reporter::spawn(scope, stage, plan, run_dir.logs());
+        let is_single = plan.tests.iter().filter(|test| test.is_requested).count() == 1;
+        let terminal = settings.wrapper.as_ref().filter(|_| is_single).and_then(|_| wrapper::foreground_group());
+        let output = match terminal {
+            Some(_) => OutputOptions { shows_bar: false, progress_interval: Duration::ZERO, ..settings.output },
+            None => settings.output,
+        };
+        let reporter = Reporter::spawn(scope, stage, plan, output, run_dir.logs());
         for result in &plan.excluded {
-            reporter.send(Message::Result(result.clone().into()));
+            reporter.send(Message::Result(result.clone().into(), Vec::new()));
         }
-        let context = &Context { settings, pool, plan, run_dir, supervisor, reporter };
+        let context = &Context {
+            settings,
+            pool,
+            plan,
+            run_dir,
+            supervisor,
+            reporter,
+            limits: test_limits(settings, plan),
+            terminal,
+            libraries: RefCell::default(),
+            is_out_of_time: Cell::new(false),
+        };
         let repeats_fixtures = settings.retry_policy.ctest_repeats && plan.repeats_fixtures;
         let mut runner = Runner {
             context,
@@ -87,6 +138,15 @@ pub fn run(stage: &Stage, settings: &Settings, pool: &Pool, plan: &Plan, signals
         runner.close();
         outcome
     })
+}
+
+fn test_limits(settings: &Settings, plan: &Plan) -> TestLimits {
+    let options = &settings.ctest;
+    if options.may_change_timeout || options.repeats_timeouts {
+        return TestLimits::default();
+    }
+    let tests: Vec<_> = plan.tests.iter().map(|test| &test.listed).collect();
+    TestLimits::new(&tests, options.timeout.filter(|seconds| *seconds > 0.0).or(plan.tree.default_timeout()))
 }
 
 fn announce(
@@ -110,6 +170,7 @@ fn announce(
         family: first_gpu.and_then(|gpu| gpu.families.first().cloned()),
         coverage: settings.coverage.map(|scope| scope.name().to_owned()),
         shard: plan.shard.clone(),
+        wrapper: settings.wrapper.as_ref().map(|wrapper| wrapper.text.clone()),
         filtered_out: Some(plan.filtered_out).filter(|count| *count > 0),
         partial: plan.saving.is_some_and(|saving| saving.is_partial),
         seconds_saved: plan.saving.map(|saving| saving.seconds),
@@ -125,7 +186,7 @@ impl Runner<'_> {
     fn run_rounds(&mut self) -> Result<()> {
         let Context { plan, reporter, .. } = self.context;
         let mut round = 0;
-        while self.may_continue() && self.has_work() {
+        while self.may_continue() && self.has_work() && !self.context.heed_time_limit(&mut self.lifecycle) {
             round += 1;
             self.run_round(round, self.lifecycle.next_round(), (round == 1).then_some(Commands::BeforeTests))?;
             while reporter.backlog() > 0 && self.has_work() && self.signals.interruption().is_none() {
@@ -142,7 +203,8 @@ impl Runner<'_> {
                 self.lifecycle.stop("no healthy GPU was left".to_owned());
             }
         }
-        if round > 0 && self.signals.interruption().is_none() && !plan.custom.after_tests.is_empty() {
+        let has_commands = round > 0 && self.signals.interruption().is_none() && !plan.custom.after_tests.is_empty();
+        if has_commands && !self.context.heed_time_limit(&mut self.lifecycle) {
             self.run_round(round + 1, Vec::new(), Some(Commands::AfterTests))?;
         }
         Ok(())

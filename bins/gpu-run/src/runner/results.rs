@@ -1,9 +1,12 @@
 //! Where verdicts go: to the reporter, with the test's coverage data, and into the history.
 
-use lib_common::records::{TestResult, TestStatus};
+use std::collections::HashMap;
+use std::path::Path;
 
-use super::Context;
+use lib_common::records::{Case, TestResult, TestStatus};
+
 use super::reporter::Message;
+use super::{Context, log};
 use crate::coverage::CoverageDirs;
 use crate::history::{History, Outcome};
 use crate::planned_test::{PlannedTest, Selection};
@@ -11,6 +14,8 @@ use crate::planned_test::{PlannedTest, Selection};
 pub struct Results<'a> {
     context: &'a Context<'a>,
     pub coverage: Option<CoverageDirs>,
+    /// Of each test's last attempt, by the test's number.
+    pub cases: HashMap<usize, Vec<Case>>,
     outcomes: Vec<(String, Outcome)>,
 }
 
@@ -20,7 +25,7 @@ impl<'a> Results<'a> {
         let coverage = settings
             .coverage
             .map(|scope| CoverageDirs::new(scope, &run_dir.path, supervisor.scratch(), plan.tree.dir(), &plan.tests));
-        Self { context, coverage, outcomes: Vec::new() }
+        Self { context, coverage, cases: HashMap::new(), outcomes: Vec::new() }
     }
 
     pub fn report(&mut self, test: &PlannedTest, mut result: TestResult) {
@@ -32,11 +37,19 @@ impl<'a> Results<'a> {
             result.reason =
                 Some(result.reason.iter().fold(format!("chosen because {why}"), |end, it| format!("{it}; {end}")));
         }
-        if !failed && !result.flaky {
+        if failed || result.flaky {
+            let Context { settings, plan, .. } = self.context;
+            result.rerun = Some(settings.rerun.line(&plan.tree, &result.name, !test.listed.depends.is_empty()));
+        } else {
             result.log_tail = None;
         }
+        for (attempt, number) in result.earlier_attempts.iter_mut().zip(1..) {
+            let path = result.log.as_ref().map(|last| log::of_attempt(Path::new(last), number));
+            attempt.log = path.filter(|path| path.exists()).map(|path| path.display().to_string());
+        }
+        let cases = self.cases.remove(&test.listed.number).unwrap_or_default();
         if failed || test.selection != Selection::SharedFixture {
-            self.context.reporter.send(Message::Result(result.into()));
+            self.context.reporter.send(Message::Result(result.into(), cases));
         }
         if let Some(data) = self.coverage.as_mut().and_then(|dirs| dirs.close_test(&test.listed)) {
             self.context.reporter.send(Message::Coverage(data));

@@ -1,11 +1,12 @@
 //! One start of ctest. Turns its output and its launchers' requests into events for the lifecycle,
 //! and carries out the decisions.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::io::{self, Read};
 use std::mem;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, ensure};
 use lib_common::codes;
@@ -13,19 +14,21 @@ use lib_common::records::{Finding, TestStatus};
 use lib_common::text::{counted, from_bytes};
 use nix::libc::{SIGKILL, SIGTERM};
 
-use super::attempt::{Attempt, MARK};
+use super::attempt::{Attempt, Launch};
 use super::ctest::RunningCtest;
 use super::gpus::RunGpus;
 use super::reporter::Message;
 use super::results::Results;
 use super::transcript::{self, Transcript};
+use super::watchdog::Limit;
 use super::{Context, audit};
 use crate::launcher::Launcher;
 use crate::lifecycle::{Decision, Event, Lifecycle};
 use crate::overlay::Commands;
 use crate::planned_test::PlannedTest;
-use crate::process::{Signals, await_input, tree};
+use crate::process::{Signals, await_input};
 use crate::settings::CoverageScope;
+use crate::time_limits;
 
 const REMARKS_KEPT: usize = 12;
 /// With a coverage directory for each test, tests wait for a reader that is this far behind.
@@ -43,7 +46,7 @@ pub struct Round<'r, 'a> {
     pub account: Account,
 }
 
-/// What ctest's exit is checked against.
+/// What ctest has said and done so far.
 #[derive(Default)]
 pub struct Account {
     is_audited: bool,
@@ -51,6 +54,8 @@ pub struct Account {
     is_void: bool,
     has_failure: bool,
     is_killed: bool,
+    /// ctest's line about the time limit of each test that it is starting.
+    announced_limits: HashMap<usize, String>,
 }
 
 impl Round<'_, '_> {
@@ -76,8 +81,10 @@ impl Round<'_, '_> {
                 self.send(Event::Interrupted)?;
             }
             if let Some(status) = status {
+                signals.heed_keyboard(true);
                 return self.end(status, signals_handled > 0, &remarks);
             }
+            self.enforce_time_limits();
             if self.needs_new_round(!sockets.is_empty())? {
                 self.send(Event::Drain)?;
             }
@@ -98,9 +105,37 @@ impl Round<'_, '_> {
                 self.account.is_killed = true;
                 self.ctest.process.kill_child();
             }
+            // A Ctrl-C is then meant for the debugger.
+            let has_terminal = |test: &usize| self.context.has_terminal(&self.context.plan.tests[*test]);
+            signals.heed_keyboard(!self.lifecycle.running().iter().any(has_terminal));
             let RunningCtest { output, listener, process, .. } = &self.ctest;
-            await_input(&[output.as_fd(), listener.as_fd(), process.as_fd(), signals.as_fd()], None);
+            await_input(&[output.as_fd(), listener.as_fd(), process.as_fd(), signals.as_fd()], self.time_to_deadline());
         }
+    }
+
+    fn enforce_time_limits(&mut self) {
+        let runs_commands = self.commands == Some(Commands::AfterTests);
+        let is_late = self.context.settings.time_limit.is_some_and(|limit| limit.time_left().is_zero());
+        let is_run_over = is_late
+            && (runs_commands || self.lifecycle.unfinished().next().is_some())
+            && self.context.heed_time_limit(self.lifecycle);
+        if is_run_over && runs_commands {
+            self.ctest.process.kill_child();
+        }
+        let now = Instant::now();
+        for test in self.lifecycle.running() {
+            if let Some(attempt) = self.lifecycle.attempt(test) {
+                attempt.watchdog.check(now, is_run_over);
+            }
+        }
+    }
+
+    fn time_to_deadline(&self) -> Option<Duration> {
+        let of_run = self.context.settings.time_limit.filter(|_| !self.context.is_out_of_time.get());
+        let of_tests = self.lifecycle.attempts().filter_map(|attempt| attempt.watchdog.deadline);
+        let first = of_tests.chain(of_run.map(|limit| limit.deadline)).min()?;
+        // The wait is cut to whole milliseconds.
+        Some(first.saturating_duration_since(Instant::now()) + Duration::from_millis(1))
     }
 
     /// Carries out every decision even after an error, so that no verdict is lost.
@@ -117,13 +152,19 @@ impl Round<'_, '_> {
         match decision {
             Decision::Launch(test, number, launcher) => {
                 let coverage = self.results.coverage.as_mut();
-                let attempt = Attempt::begin(self.context, &tests[test], number, launcher, self.gpus, coverage)?;
+                let announced = self.account.announced_limits.remove(&test);
+                let time_limit = self.context.limits.of(&tests[test].listed, announced.as_deref());
+                let time_limit = time_limit.filter(|_| !self.context.has_terminal(&tests[test]));
+                let launch = Launch { number, launcher, keeper: self.ctest.process.keeper_pid(), time_limit };
+                let attempt = Attempt::begin(self.context, &tests[test], launch, self.gpus, coverage)?;
                 self.send(Event::Launched(test, attempt))?;
             }
             Decision::Refuse(launcher) => launcher.answer(None),
             Decision::EndAttempt(test, attempt, status, reason) => {
                 let coverage = self.results.coverage.as_mut();
-                let result = attempt.end(self.context, tests[test].result(status, reason), self.gpus, coverage)?;
+                let verdict = tests[test].result(status, reason);
+                let (result, cases) = attempt.end(self.context, &tests[test], verdict, self.gpus, coverage)?;
+                self.results.cases.insert(tests[test].listed.number, cases);
                 self.send(Event::AttemptEnded(test, result.into()))?;
             }
             Decision::Unlaunched(test, status) => {
@@ -156,6 +197,8 @@ impl Round<'_, '_> {
                     attempt.log.write(text)?;
                 } else if let Some(error) = text.strip_prefix(b"gpu-run: ") {
                     remarks.add(error);
+                } else if let Some(test) = self.ctest.test_of(number).filter(|_| time_limits::is_announcement(text)) {
+                    self.account.announced_limits.insert(test, from_bytes(text).trim_end().to_owned());
                 }
             }
             transcript::Event::Remark(text) => remarks.add(text),
@@ -171,30 +214,52 @@ impl Round<'_, '_> {
                     None => self.void(foreign_tests()),
                 }
             }
-            transcript::Event::Verdict { number, total, status, mut reason } => {
+            transcript::Event::Verdict { number, total, status, reason, seconds } => {
                 self.account.has_failure |= status.is_failure();
                 if total.is_some_and(|total| total > self.ctest.tests.len()) {
                     self.void(foreign_tests());
                 }
                 let Some(test) = self.ctest.test_of(number) else { return Ok(()) };
-                if status == TestStatus::Timeout {
-                    reason = Some(self.describe_timeout(&tests[test], reason));
-                }
-                match (self.lifecycle.attempt(test), status) {
-                    // ctest misses the processes that have left their parent, and they still use the GPU.
-                    (Some(attempt), TestStatus::Timeout) => {
-                        tree::kill_marked(self.ctest.process.keeper_pid(), MARK, &attempt.mark);
-                    }
-                    (Some(_), _) | (None, TestStatus::Disabled | TestStatus::Skipped | TestStatus::Timeout) => {}
-                    (None, TestStatus::NotRun) => {
-                        reason = self.gpus.shortage(&tests[test]).or_else(|| self.quote(remarks, " ")).or(reason);
-                    }
-                    (None, _) => reason = self.quote(remarks, " ").or(reason),
-                }
+                let (status, reason) = self.amend(test, status, reason, seconds, remarks);
                 self.send(Event::CtestJudged(test, status, reason))?;
             }
         }
         Ok(())
+    }
+
+    /// Adds to ctest's verdict what only gpu-run knows.
+    fn amend(
+        &mut self,
+        index: usize,
+        status: TestStatus,
+        reason: Option<String>,
+        seconds: f64,
+        remarks: &Remarks,
+    ) -> (TestStatus, Option<String>) {
+        let (context, test) = (self.context, &self.context.plan.tests[index]);
+        let Some(attempt) = self.lifecycle.attempt(index) else {
+            let reason = match status {
+                TestStatus::Timeout => Some(describe_timeout(context, test, reason)),
+                TestStatus::Disabled | TestStatus::Skipped => reason,
+                TestStatus::NotRun => self.gpus.shortage(test).or_else(|| self.quote(remarks, " ")).or(reason),
+                _ => self.quote(remarks, " ").or(reason),
+            };
+            return (status, reason);
+        };
+        let timeout = match (attempt.watchdog.exceeded(seconds), context.settings.time_limit) {
+            (Some(Limit::OfRun), Some(limit)) => Some(format!("the run reached its time limit of {} s", limit.seconds)),
+            (Some(_), _) => Some(describe_timeout(context, test, None)),
+            (None, _) => (status == TestStatus::Timeout).then(|| describe_timeout(context, test, reason.clone())),
+        };
+        if timeout.is_some() {
+            attempt.watchdog.kill_rest();
+            return (TestStatus::Timeout, timeout);
+        }
+        if context.has_terminal(test) && test.listed.is_judged_by_output() {
+            let reason = "its output went to the terminal, so its regular expressions could not be checked";
+            return (TestStatus::NotRun, Some(reason.to_owned()));
+        }
+        (status, reason)
     }
 
     /// For when ctest has read the whole tree, or never will.
@@ -217,17 +282,6 @@ impl Round<'_, '_> {
             self.context.reporter.send(Message::Finding(finding));
             self.lifecycle.stop("ctest's tests are not those that it listed".to_owned());
         }
-    }
-
-    fn describe_timeout(&self, test: &PlannedTest, ctests_words: Option<String>) -> String {
-        let Context { settings, plan, .. } = self.context;
-        let default = if settings.ctest.may_change_timeout { None } else { plan.tree.default_timeout() };
-        let limit = [test.listed.timeout, settings.ctest.timeout, default].into_iter().flatten().find(|it| *it > 0.0);
-        let limit = limit.map(|seconds| format!(" of {seconds} s")).unwrap_or_default();
-        let after_match = test.listed.property("TIMEOUT_AFTER_MATCH").and_then(|value| value["timeout"].as_f64());
-        let after_match = after_match.map(|seconds| format!(", or {seconds} s after a match")).unwrap_or_default();
-        let signal = ctests_words.map(|words| format!(" {words}")).unwrap_or_default();
-        format!("it ran past its time limit{limit}{after_match}{signal}")
     }
 
     /// ctest's remarks, with the tests' own names in place of their aliases.
@@ -259,6 +313,17 @@ impl Round<'_, '_> {
         ensure!(is_explained, "ctest ended with status {status} although no test failed. It says:\n{remarks}");
         Ok(())
     }
+}
+
+fn describe_timeout(context: &Context, test: &PlannedTest, ctests_words: Option<String>) -> String {
+    let Context { settings, plan, .. } = context;
+    let default = if settings.ctest.may_change_timeout { None } else { plan.tree.default_timeout() };
+    let limit = [test.listed.timeout, settings.ctest.timeout, default].into_iter().flatten().find(|it| *it > 0.0);
+    let limit = limit.map(|seconds| format!(" of {seconds} s")).unwrap_or_default();
+    let after_match = test.listed.property("TIMEOUT_AFTER_MATCH").and_then(|value| value["timeout"].as_f64());
+    let after_match = after_match.map(|seconds| format!(", or {seconds} s after a match")).unwrap_or_default();
+    let signal = ctests_words.map(|words| format!(" {words}")).unwrap_or_default();
+    format!("it ran past its time limit{limit}{after_match}{signal}")
 }
 
 fn foreign_tests() -> Finding {

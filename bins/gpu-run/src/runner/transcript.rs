@@ -11,7 +11,7 @@ use regex::bytes::Regex;
 
 use crate::overlay::aliases::DIGEST_CHARS;
 
-static VERDICT_TAIL: LazyLock<Regex> = LazyLock::new(|| pattern(r" *\d+\.\d\d sec$"));
+static VERDICT_TAIL: LazyLock<Regex> = LazyLock::new(|| pattern(r" *(\d+\.\d\d) sec$"));
 /// ctest pads the name with dots. Some signals are named before the stars, others after.
 static VERDICT_WORDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\.+(?:   |([^.*]*)\*\*\*)([A-Z].*)$"));
 
@@ -29,7 +29,7 @@ pub enum Event<'a> {
     /// A line, or part of a long one, with its newline if it ends here.
     Output { number: usize, text: &'a [u8] },
     /// With the number of tests that ctest has, and what it says beyond the status.
-    Verdict { number: usize, total: Option<usize>, status: TestStatus, reason: Option<String> },
+    Verdict { number: usize, total: Option<usize>, status: TestStatus, reason: Option<String>, seconds: f64 },
     /// A line of ctest's own.
     Remark(&'a [u8]),
 }
@@ -92,13 +92,14 @@ impl Transcript {
             return Some(Event::Remark(line));
         }
         let (_, _, text) = self.verdict.as_ref()?;
-        let words = &text[..VERDICT_TAIL.find(text)?.start()];
+        let tail = VERDICT_TAIL.captures(text)?;
+        let (words, seconds) = (&text[..text.len() - tail[0].len()], from_bytes(&tail[1]).parse().ok()?);
         let words = match VERDICT_WORDS.captures(words) {
             Some(found) => [&found[2], found.get(1).map_or(&[][..], |signal| signal.as_bytes())].concat(),
             None => words.to_owned(),
         };
         let (status, reason) = judge(&from_bytes(&words));
-        self.verdict.take().map(|(number, total, _)| Event::Verdict { number, total, status, reason })
+        self.verdict.take().map(|(number, total, _)| Event::Verdict { number, total, status, reason, seconds })
     }
 }
 
@@ -159,7 +160,8 @@ mod tests {
     fn no_name_or_output_passes_for_a_verdict_however_the_text_is_cut() {
         let verdict = |number, status, reason: Option<&str>| {
             let total = (status != TestStatus::Disabled).then_some(10);
-            Event::Verdict { number, total, status, reason: reason.map(Into::into) }
+            let seconds = if reason == Some("SegFault") { 1234.5 } else { 0.0 };
+            Event::Verdict { number, total, status, reason: reason.map(Into::into), seconds }
         };
         let expected = [
             Event::Remark(b"test 1"),

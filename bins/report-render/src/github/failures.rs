@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
+use lib_common::causes::not_blank;
 use lib_common::records::{Case, TestResult};
 use lib_common::text::counted;
 use lib_common::workflow::{data, property};
 
 use super::paths;
 use crate::explanation::{Explanation, Limits, Size, excerpt, is_in_cause};
-use crate::model::{FailureGroup, Report, TestRun, not_blank};
+use crate::model::{FailureGroup, Report, TestRun};
 use crate::phrases::{self, shortened};
 
 pub const MAX_TITLE_CHARS: usize = 200;

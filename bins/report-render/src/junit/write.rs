@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::io::{self, Write};
 
+use lib_common::causes::not_blank;
 use lib_common::records::{Case, CaseStatus, TestResult, TestStatus};
 
 use super::{NO_SUITE, SIGNATURE, TEST_PROPERTY};
 use crate::explanation::{Explanation, Limits, RERUN, Size, case_heading};
-use crate::model::{Report, TestRun, not_blank};
+use crate::model::{Report, TestRun};
 use crate::phrases::shortened;
 use crate::xml::{self, Attribute, Text};
 use crate::{clock, logs, phrases};

@@ -6,8 +6,8 @@ use anyhow::Result;
 use lib_common::codes;
 use lib_common::records::{
     Baseline, Begin, Case, Coverage, CoverageChange, CoverageData, CoverageOrigin, CoverageTotal, End, FamilyCoverage,
-    Finding, Gate, GateVerdict, Gpu, Node, PatchCoverage, PatchFile, Record, Role, Run, Severity, Start, Test, TestIndex,
-    TestMap, TestResult, WithRole,
+    Finding, Gate, GateVerdict, Gpu, Node, PatchCoverage, PatchFile, Record, Role, Run, Severity, Start, Test,
+    TestIndex, TestMap, TestResult, WithRole,
 };
 use lib_common::stream::{Entry, Facts};
 use lib_common::{Stage, Status};

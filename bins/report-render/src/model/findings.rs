@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
+use lib_common::causes::without_name;
 use lib_common::records::Finding;
-
-use super::failures::without_name;
 
 /// Up to this many tests with one complaint keep their own details and fixes.
 const MAX_KEPT_APART: usize = 3;

@@ -18,7 +18,7 @@ use lib_common::records::{
 use lib_common::test_maps::TestMaps;
 
 pub use self::collect::Collector;
-pub use self::failures::{FailureGroup, has_bare_cause, not_blank};
+pub use self::failures::FailureGroup;
 pub use self::findings::{FindingGroup, finding_groups};
 pub use self::results::{FamilyTable, TestCounts, TestRun};
 pub use self::suite::{FileCoverage, Suite};

@@ -1,0 +1,46 @@
+//! The shell command that runs one test again.
+
+use std::env;
+
+use lib_common::ctest::{BuildTree, exact_pattern};
+use lib_common::process::quoted;
+
+/// Inherited variables that change what a test finds, or which ctest runs it.
+const VARIABLES: [&str; 3] = ["LD_PRELOAD", "PYTEST_ADDOPTS", "ROCM_CI_CTEST"];
+const VARIABLE_PREFIXES: [&str; 2] = ["GTEST_", "HSA_"];
+const VARIABLE_SUFFIX: &str = "SAN_OPTIONS";
+
+#[derive(Default)]
+pub struct Rerun {
+    /// What comes before the program: a change of directory and variables.
+    prefix: String,
+    options: Vec<String>,
+}
+
+impl Rerun {
+    /// `options` are those of this run that bear on a verdict. A preset is looked for in the current directory.
+    pub fn new(options: Vec<String>, has_preset: bool) -> Self {
+        let dir = env::current_dir().ok().filter(|_| has_preset);
+        let mut prefix = dir.map(|dir| format!("cd {} && ", quoted([dir]))).unwrap_or_default();
+        for (name, value) in env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))) {
+            let matters = VARIABLES.contains(&name.as_str())
+                || VARIABLE_PREFIXES.iter().any(|start| name.starts_with(start))
+                || name.ends_with(VARIABLE_SUFFIX);
+            if matters && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+                prefix += &format!("{name}={} ", quoted([value]));
+            }
+        }
+        Self { prefix, options }
+    }
+
+    pub fn line(&self, tree: &BuildTree, name: &str, has_dependencies: bool) -> String {
+        // The line has to survive a log, so it holds no control character.
+        let pattern = exact_pattern(name).replace(char::is_control, ".");
+        let dir = tree.dir().to_string_lossy();
+        let mut words = vec!["gpu-run", &dir, "-R", &pattern];
+        words.extend(has_dependencies.then_some("--with-dependencies"));
+        words.extend(tree.config().into_iter().flat_map(|name| ["-C", name]));
+        words.extend(self.options.iter().map(String::as_str));
+        format!("{}{}", self.prefix, quoted(words))
+    }
+}

@@ -1,0 +1,56 @@
+//! Has a test's framework write the names of its cases to a file, where its output would not have them all.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use lib_common::ctest::ListedTest;
+
+use super::Context;
+use crate::diagnosis::naming::{self, Library};
+use crate::diagnosis::{Recorded, pytest_plugin};
+use crate::launcher::Grant;
+
+pub enum CaseFile {
+    Pytest(PathBuf),
+    Catch2(PathBuf),
+}
+
+impl CaseFile {
+    /// `variables` are the test's, and `mark` is unique in the run.
+    pub fn request(
+        context: &Context,
+        test: &ListedTest,
+        mark: &str,
+        variables: &BTreeMap<String, String>,
+        grant: &mut Grant,
+    ) -> Result<Option<Self>> {
+        let Some(command @ [program, arguments @ ..]) = test.command.as_deref() else { return Ok(None) };
+        let scratch = context.supervisor.scratch();
+        let output = scratch.join(format!("cases-{mark}"));
+        if pytest_plugin::can_load(command) {
+            let value_of = |name: &str| variables.get(name).cloned();
+            grant.set.extend(pytest_plugin::variables(&scratch.join("python"), &output, value_of)?);
+            return Ok(Some(Self::Pytest(output)));
+        }
+        if !context.settings.names_all_cases || test.is_judged_by_output() {
+            return Ok(None);
+        }
+        let mut libraries = context.libraries.borrow_mut();
+        let library = *libraries.entry(program.clone()).or_insert_with(|| Library::in_program(Path::new(program)));
+        grant.arguments.extend(library.into_iter().flat_map(|library| library.arguments(arguments, &output)));
+        Ok((library == Some(Library::Catch2v3)).then_some(Self::Catch2(output)))
+    }
+
+    pub fn read(self) -> Recorded {
+        let (Self::Pytest(path) | Self::Catch2(path)) = &self;
+        let Ok(file) = File::open(path).map(BufReader::new) else { return Recorded::default() };
+        let _ = fs::remove_file(path);
+        match self {
+            Self::Pytest(_) => Recorded { pytest: pytest_plugin::read(file), ..Recorded::default() },
+            Self::Catch2(_) => Recorded { catch2: naming::read(file), ..Recorded::default() },
+        }
+    }
+}

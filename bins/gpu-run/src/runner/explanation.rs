@@ -1,0 +1,66 @@
+//! Puts what an attempt's output says into its result, and warns of what a pass hides.
+
+use lib_common::codes;
+use lib_common::ctest::ListedTest;
+use lib_common::records::{Case, Finding, GpuFault, TestResult, TestStatus};
+use nix::sys::signal::Signal;
+
+use crate::devices::joined;
+use crate::diagnosis::{OutputReader, Recorded};
+
+/// How ctest's reason starts when a `FAIL_REGULAR_EXPRESSION` has matched. The cause has the line instead.
+const MATCHED: &str = "Error regular expression found";
+
+pub fn explain(
+    result: &mut TestResult,
+    test: &ListedTest,
+    output: OutputReader,
+    recorded: Recorded,
+) -> (Vec<Case>, Vec<Finding>) {
+    let mut diagnosis = output.finish(ending(result, test).as_deref(), recorded);
+    for case in &mut diagnosis.cases {
+        case.test.clone_from(&result.name);
+    }
+    (result.cases, result.gpu_fault) = (diagnosis.counts, diagnosis.gpu_fault);
+    let (name, mut findings) = (&result.name, Vec::new());
+    if result.status.is_failure() {
+        result.cause = Some(diagnosis.cause).filter(|cause| !cause.is_empty());
+        (result.cause_file, result.cause_line) = diagnosis.place.unzip();
+    } else if let Some(report) = diagnosis.sanitizer_report {
+        let message = format!("`{name}` did not fail, but its output has a sanitizer's report:\n{}", report.text());
+        findings.push(codes::SANITIZER_REPORT.finding(message));
+    }
+    if result.status == TestStatus::Passed && result.cases.is_some_and(|counts| counts.total() == 0) {
+        findings.push(codes::NO_CASES.finding(format!("`{name}` passed without running a case; check its filter")));
+    }
+    if let Some(fault) = result.gpu_fault {
+        let (code, words) = match fault {
+            GpuFault::Hang => (codes::GPU_HANG, "GPU hang"),
+            GpuFault::MemoryFault => (codes::GPU_MEMORY_FAULT, "GPU memory fault"),
+            GpuFault::EccError => (codes::GPU_ECC_ERROR, "GPU ECC error"),
+        };
+        let place = if result.gpus.is_empty() { String::new() } else { format!(" on GPU {}", joined(&result.gpus)) };
+        findings.push(code.finding(format!("`{name}` met a {words}{place}")));
+        if result.status.is_failure() {
+            result.reason = Some(result.reason.iter().fold(words.to_owned(), |it, reason| format!("{it}; {reason}")));
+        }
+    }
+    (diagnosis.cases, findings)
+}
+
+/// What ended or failed the test, unless that was a plain exit code.
+fn ending(result: &TestResult, test: &ListedTest) -> Option<String> {
+    let signal = result.exit_code.and_then(|code| Signal::try_from(code - 128).ok());
+    let reason = result.reason.clone().filter(|reason| !reason.starts_with(MATCHED));
+    match (result.status, signal) {
+        (TestStatus::Crashed, Some(signal)) => Some(format!("it was ended by {signal}")),
+        (TestStatus::Crashed, None) => Some(format!("it was ended by a signal: {}", reason.unwrap_or_default())),
+        (TestStatus::Failed, _) if result.reason.is_none() && test.property("WILL_FAIL") == Some(&true.into()) => {
+            Some("it succeeded, but has WILL_FAIL".to_owned())
+        }
+        (TestStatus::Failed, Some(signal)) if reason.is_none() => {
+            Some(format!("its exit code is the one that a shell gives for {signal}"))
+        }
+        _ => reason,
+    }
+}

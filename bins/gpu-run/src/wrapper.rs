@@ -1,0 +1,111 @@
+//! `--wrap`: a debugger or a checker in front of a test.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::env;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+use lib_common::process::{quoted, which};
+use lib_common::usage_error;
+use nix::unistd::{Pid, dup2_stderr, dup2_stdin, dup2_stdout, getpgrp, setpgid, tcgetpgrp};
+use serde::{Deserialize, Serialize};
+
+/// The role in which gdb starts gpu-run, to give the test its variables.
+pub const FLAG: &str = "--internal-debuggee";
+const CHANGES: &str = "GPU_RUN_DEBUGGEE";
+const TERMINAL: &str = "/dev/tty";
+
+pub type Variables = BTreeMap<OsString, OsString>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Wrapper {
+    /// As the user wrote it.
+    pub text: String,
+    program: OsString,
+    arguments: Vec<String>,
+    /// gpu-run's own variables, for a gdb. Other wrappers load the test into their own process, and need the test's.
+    for_gdb: Option<Vec<(OsString, OsString)>>,
+    /// The foreground process group to join, if the test gets the terminal.
+    terminal: Option<i32>,
+}
+
+impl Wrapper {
+    pub fn parse(text: &str) -> Result<Self> {
+        let words = shlex::split(text).ok_or_else(|| usage_error("--wrap: a quote is not closed"))?;
+        let Some((name, arguments)) = words.split_first() else { return Err(usage_error("--wrap: name a program")) };
+        let program = which(name).with_context(|| format!("--wrap: there is no program `{name}`; install it"))?;
+        let is_gdb = program.file_name().is_some_and(|name| name.to_string_lossy().contains("gdb"));
+        Ok(Self {
+            text: text.to_owned(),
+            program: std::path::absolute(program)?.into(),
+            arguments: arguments.to_vec(),
+            for_gdb: is_gdb.then(|| env::vars_os().collect()),
+            terminal: None,
+        })
+    }
+
+    pub fn with_terminal(&self, terminal: Option<i32>) -> Self {
+        Self { terminal, ..self.clone() }
+    }
+
+    /// The launcher's part: the command that takes the place of `program`, without the test's arguments.
+    pub fn command(&self, program: &Path, variables: Variables) -> Result<Command> {
+        if let Some(group) = self.terminal {
+            take_terminal(Pid::from_raw(group)).context("cannot use the terminal")?;
+        }
+        let mut command = Command::new(&self.program);
+        command.env_clear();
+        let Some(own) = &self.for_gdb else {
+            command.args(&self.arguments).arg(program).envs(variables);
+            return Ok(command);
+        };
+        let own: Variables = own.iter().cloned().collect();
+        let names = variables.keys().chain(own.keys());
+        let mut names: Vec<OsString> = names.filter(|name| own.get(*name) != variables.get(*name)).cloned().collect();
+        // gdb sets these for its debuggee.
+        names.extend(["LINES".into(), "COLUMNS".into()]);
+        let changes: Vec<_> = names.iter().map(|name| (name, variables.get(name))).collect();
+        let starter = format!("set exec-wrapper {} {FLAG}", quoted([env::current_exe()?]));
+        command.envs(own).env(CHANGES, serde_json::to_string(&changes)?);
+        command.args(self.arguments.iter().filter(|word| !["--args", "-args"].contains(&word.as_str())));
+        // In batch mode gdb fails if its last command does, as `bt` does after a pass.
+        command.args(["-return-child-result", "-iex", &starter, "-ex", "echo", "--args"]).arg(program);
+        Ok(command)
+    }
+}
+
+/// gpu-run's process group, if a user is watching it at a terminal.
+pub fn foreground_group() -> Option<i32> {
+    let group = tcgetpgrp(File::open(TERMINAL).ok()?).ok()?;
+    (io::stderr().is_terminal() && group == getpgrp()).then_some(group.as_raw())
+}
+
+fn take_terminal(group: Pid) -> Result<()> {
+    setpgid(Pid::from_raw(0), group)?;
+    let terminal = File::options().read(true).write(true).open(TERMINAL)?;
+    dup2_stdin(&terminal)?;
+    dup2_stdout(&terminal)?;
+    Ok(dup2_stderr(&terminal)?)
+}
+
+/// `words` are the test's program and its arguments.
+pub fn become_debuggee(words: &[OsString]) -> Result<Infallible> {
+    let (Some((program, arguments)), Ok(changes)) = (words.split_first(), env::var(CHANGES)) else {
+        bail!("{FLAG} is for gpu-run's own use")
+    };
+    let mut command = Command::new(program);
+    command.args(arguments).env_remove(CHANGES);
+    for (name, value) in serde_json::from_str::<Vec<(OsString, Option<OsString>)>>(&changes)? {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    Err(command.exec()).with_context(|| format!("cannot run {}", program.display()))
+}
