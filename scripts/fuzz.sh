@@ -53,12 +53,28 @@ seed_stream() {
 
 seed_junit() { cp "$repository"/bins/tests/render/samples/*.xml "$1"; }
 
+seed_output() {
+    local planted=$repository/bins/tests/run/planted pytest program fault
+    pytest=$("$repository/scripts/tools.sh" pytest)/pytest
+    for program in gtest-library catch2-2 doctest; do "$repository/scripts/tools.sh" "$program" >/dev/null; done
+    c++ -g -fsanitize=address "$planted/googletest.cpp" -lgtest -lgtest_main -o googletest
+    c++ -DCATCH_CONFIG_MAIN -include catch2/catch.hpp "$planted/cases.cpp" -o catch2
+    c++ -DDOCTEST_CONFIG_IMPLEMENT_WITH_MAIN -include doctest/doctest.h "$planted/cases.cpp" -o doctest
+    cp "$planted/test_planted.py" .
+    for fault in assertion overflow crash; do
+        for program in './googletest --gtest_filter=Sums.*' './catch2 -d yes' './doctest -d' "$pytest -v -k planted"; do
+            PLANT=$fault bash -c "$program; true" &>"$(mktemp -p "$1")"
+        done
+    done
+    printf '%s\n' '{"test":"","name":"a","status":"failed","message":"E x"}' ':test-result: PASS a' >"$1/files"
+}
+
 seconds=60
 if [[ ${1:-} =~ ^[0-9]+$ ]]; then
     seconds=$1
     shift
 fi
-(($#)) || set -- reports gcov diff stream junit
+(($#)) || set -- reports gcov diff stream junit output
 
 tools=$("$repository/scripts/tools.sh" cargo-fuzz)
 PATH=$tools:$PATH

@@ -221,6 +221,9 @@ table! {
         SANITIZER_REPORT = "sanitizer-report", Warning:
             "A test did not fail, but a sanitizer or valgrind reported an error in it. Fix what the report names.";
         NO_CASES = "no-cases", Warning: "A test program passed without running a case. Check its filter.";
+        HIDDEN_FAILURE = "hidden-failure", Warning:
+            "A test passed, but a case of it failed or did not finish. Look for a script that drops the exit status, or \
+             a call of `exit(0)`.";
         NODE_DIFFERS = "node-differs", Warning:
             "The run that `--replay` repeats was on another node or commit. If the failure is gone, look there first.";
         NO_GPU = "no-gpu", Warning:

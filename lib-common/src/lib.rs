@@ -9,6 +9,7 @@ pub mod cpp;
 pub mod ctest;
 pub mod diff;
 pub mod files;
+pub mod finding_groups;
 pub mod gpus;
 pub mod languages;
 mod overrides;

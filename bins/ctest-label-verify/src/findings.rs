@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use lib_common::config::LabelRule;
+use lib_common::finding_groups::{FindingGroup, finding_groups};
 use lib_common::records::{Finding, Severity};
 use lib_common::workflow::{self, in_workflow};
 use lib_common::{Stage, text};
@@ -13,6 +14,8 @@ use crate::rules::Breach;
 
 /// A project that sets no timeouts has one warning per test, which would bury the errors.
 const WARNINGS_SHOWN_PER_RULE: usize = 5;
+/// More errors than this that differ only in their test are shown as one.
+const ERRORS_KEPT_APART: usize = 3;
 
 #[derive(Default)]
 pub struct Verdict {
@@ -54,21 +57,33 @@ pub fn judge(stage: &Stage, mut breaches: Vec<Breach>, policy: &Policy) -> Verdi
 
 /// The stream gets every finding, whatever stderr is spared.
 pub fn report(stage: &Stage, findings: &[Finding], is_verbose: bool, is_quiet: bool) {
-    for alike in findings.chunk_by(|a, b| a.code == b.code) {
-        let is_error = alike[0].severity == Severity::Error;
-        let limit = if is_error || is_verbose { alike.len() } else { WARNINGS_SHOWN_PER_RULE };
-        let (shown, spared) = alike.split_at(limit.min(alike.len()));
-        for finding in shown {
-            report_one(stage, finding.clone(), is_quiet && !is_error);
+    for of_rule in findings.chunk_by(|a, b| a.code == b.code) {
+        let is_error = of_rule[0].severity == Severity::Error;
+        if is_verbose {
+            of_rule.iter().for_each(|finding| report_one(stage, finding.clone(), is_quiet && !is_error));
+        } else if is_error {
+            finding_groups(of_rule).iter().for_each(|group| report_alike(stage, group));
+        } else {
+            let (shown, spared) = of_rule.split_at(WARNINGS_SHOWN_PER_RULE.min(of_rule.len()));
+            shown.iter().for_each(|finding| report_one(stage, finding.clone(), is_quiet));
+            spare(stage, &Vec::from_iter(spared), "more warning");
         }
-        if let Some(first) = spared.first() {
-            stage.emit_all(spared);
-            stage.note(format!(
-                "{} [{}]; --verbose shows all",
-                text::counted(spared.len(), "more warning"),
-                first.code
-            ));
-        }
+    }
+}
+
+fn report_alike(stage: &Stage, group: &FindingGroup) {
+    report_one(stage, group.first.clone(), false);
+    if group.others.len() < ERRORS_KEPT_APART {
+        group.others.iter().for_each(|finding| report_one(stage, (*finding).clone(), false));
+    } else {
+        spare(stage, &group.others, "more error");
+    }
+}
+
+fn spare(stage: &Stage, findings: &[&Finding], noun: &str) {
+    if let Some(first) = findings.first() {
+        stage.emit_all(findings.iter().copied());
+        stage.note(format!("{} [{}]; --verbose shows all", text::counted(findings.len(), noun), first.code));
     }
 }
 

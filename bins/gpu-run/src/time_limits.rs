@@ -49,7 +49,8 @@ impl TestLimits {
         }
         // A property goes to every test of a name.
         let plain = tests.iter().filter(|test| !acts_at_timeout(test) && namesakes[&*test.raw_name] == 1);
-        let is_default_plain = !tests.iter().any(|test| test.timeout.is_none() && acts_at_timeout(test));
+        let is_default_plain =
+            !tests.iter().any(|test| test.timeout.is_none_or(|it| it <= 0.0) && acts_at_timeout(test));
         Self {
             own: plain.filter_map(|test| Some((test.number, test.timeout.filter(is_finite)?))).collect(),
             default: default.filter(|seconds| is_default_plain && is_finite(seconds)),
@@ -60,14 +61,13 @@ impl TestLimits {
         self.own.get(&test.number).copied()
     }
 
-    /// `announced` is ctest's line about the test's limit. Only that tells a `TIMEOUT` of 0 from none in older releases.
-    pub fn of(&self, test: &ListedTest, announced: Option<&str>) -> Option<f64> {
-        if test.timeout.is_some() {
-            return self.own(test);
+    /// `announced` is the limit that ctest says it has set. Older releases let `--timeout` override a `TIMEOUT` of 0.
+    pub fn of(&self, test: &ListedTest, announced: Option<f64>) -> Option<f64> {
+        match test.timeout {
+            Some(seconds) if seconds > 0.0 => self.own(test),
+            Some(_) => self.default.filter(|limit| announced == Some(for_ctest(*limit))),
+            None => self.default,
         }
-        let seconds = announced.map(|line| line.rsplit(' ').next().and_then(|word| word.parse::<f64>().ok()));
-        let applies = |limit: &f64| seconds.is_none_or(|it| it.is_some_and(|it| 0.0 < it && it <= for_ctest(*limit)));
-        self.default.filter(applies)
     }
 }
 
@@ -80,6 +80,6 @@ pub fn for_ctest(seconds: f64) -> f64 {
     seconds.ceil() + MARGIN_SECONDS
 }
 
-pub fn is_announcement(line: &[u8]) -> bool {
-    line.starts_with(b"Test timeout ") || line.starts_with(b"No test timeout")
+pub fn announced_in(line: &[u8]) -> Option<f64> {
+    str::from_utf8(line.strip_prefix(b"Test timeout computed to be: ")?).ok()?.trim().parse().ok()
 }

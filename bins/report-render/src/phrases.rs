@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use lib_common::finding_groups::{FindingGroup, finding_groups};
 use lib_common::records::{CoverageChange, Finding, Gate, Severity, Tally, TestResult, TestStatus};
 use lib_common::text::counted;
 
 use crate::clock;
-use crate::model::{FailureGroup, FindingGroup, Machine, Outcome, Patch, Report, Suite, TestRun, finding_groups};
+use crate::model::{FailureGroup, Machine, Outcome, Patch, Report, Suite, TestRun};
 
 /// `87.5% (7/8)`, or `-` for nothing.
 pub fn tally(tally: Tally) -> String {

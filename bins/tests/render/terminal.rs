@@ -55,7 +55,7 @@ fn an_untrusted_stream_cannot_name_a_log_or_a_root() {
         let count = "grep -rl 'private words' o | wc -l";
         sandbox.ok(&format!("rm -rf o; mkdir o; report-render run.jsonl {flag} {outputs} >o/out; {count}")).stdout
     };
-    assert_eq!((leaks(""), leaks("--untrusted")), ("7\n".into(), "0\n".into()));
+    assert_eq!((leaks(""), leaks("--untrusted")), ("8\n".into(), "0\n".into()));
 }
 
 #[test]

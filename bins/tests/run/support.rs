@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use serde_json::Value;
-use test_support::{Sandbox, records, text};
+use test_support::{Outcome, Sandbox, records, repository, text};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -52,6 +52,13 @@ pub fn statuses(stream: &str) -> String {
 
 pub fn log(stream: &str, test: &str) -> String {
     fs::read_to_string(text(&results(stream)[test]["log"])).unwrap().trim_end().to_owned()
+}
+
+/// Each pair of the dialogue is a text to wait for and what to type then. The outcome's stdout is the screen.
+pub fn at_terminal(sandbox: &Sandbox, command: &str, dialogue: &[(&str, &str)]) -> Outcome {
+    let script = repository().join("bins/tests/run/terminal.py").display().to_string();
+    let words = ["python3", &script, command].into_iter().chain(dialogue.iter().flat_map(|pair| [pair.0, pair.1]));
+    sandbox.run(&shlex::try_join(words).unwrap())
 }
 
 #[track_caller]

@@ -8,8 +8,9 @@ use regex::{Regex, RegexSet};
 
 use super::excerpt::{Excerpt, pattern};
 
-/// Deeper frames are mostly the test framework's.
-const MAX_FRAMES: u32 = 6;
+const MAX_FRAMES: u32 = 8;
+/// The frames of test frameworks and of the C library's start.
+const HARNESS: [&str; 6] = [" testing::", " Catch::", " doctest::", " __libc_start", " _start", "/doctest.h:"];
 
 /// In the order in which a cause lists them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -134,7 +135,7 @@ impl Errors {
             Kind::Cmake => (is_indented || line.is_empty() && self.blank_lines < 8, true),
             Kind::Assertion => (!line.is_empty() && !line.starts_with('['), true),
         };
-        if belongs && is_shown && frame.is_none_or(|number| number < MAX_FRAMES) {
+        if belongs && is_shown && frame.is_none_or(|number| number == 0 || number < MAX_FRAMES && !is_harness(line)) {
             excerpt.push(line);
             note_place(excerpt, line);
         }
@@ -152,6 +153,10 @@ impl Errors {
     }
 }
 
+fn is_harness(frame: &str) -> bool {
+    HARNESS.iter().any(|part| frame.contains(part))
+}
+
 fn is_foreign(text: &str) -> bool {
     FOREIGN_PATHS.iter().any(|part| text.contains(part))
 }
@@ -162,5 +167,25 @@ fn note_place(excerpt: &mut Excerpt, line: &str) {
         && !is_foreign(file.as_str())
     {
         excerpt.point_to(file.as_str(), number.as_str());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_runtimes_messages_are_told_apart() {
+        for (line, fault) in [
+            ("HW Exception by GPU node-2 (Agent handle: 0x55) reason :GPU Hang", Some(GpuFault::Hang)),
+            ("HW Exception by GPU node-2 (Agent handle: 0x55) reason :ECC", Some(GpuFault::EccError)),
+            ("Memory access fault by GPU node-4 (Agent handle: 0x1) on address 0x7f", Some(GpuFault::MemoryFault)),
+            ("CUDA error: an illegal memory access was encountered", Some(GpuFault::MemoryFault)),
+            ("[ RUN ] Recovery.AfterGPUHang", None),
+        ] {
+            let mut errors = Errors::default();
+            errors.take(line);
+            assert_eq!(errors.gpu_fault(), fault, "{line}");
+        }
     }
 }

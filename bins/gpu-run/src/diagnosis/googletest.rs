@@ -8,6 +8,7 @@ use regex::Regex;
 use super::excerpt::{Excerpt, pattern};
 use super::framework::{Framework, Reading, case};
 
+pub const CASE_START: &str = "[ RUN      ] ";
 /// More would be text that only looks like googletest's. Several are open when MPI ranks share the output.
 const MAX_RUNNING: usize = 256;
 

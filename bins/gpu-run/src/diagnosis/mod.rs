@@ -102,6 +102,12 @@ impl OutputReader {
             self.matched =
                 Some(format!("this line matches FAIL_REGULAR_EXPRESSION `{}`:\n{}", found.as_str(), shortened(text)));
         }
+        // What earlier cases printed says nothing about a crash in this one.
+        if text.starts_with(googletest::CASE_START) {
+            self.complaints.clear();
+            self.last_lines.clear();
+            return;
+        }
         if text.trim().is_empty() {
             return;
         }
@@ -147,10 +153,15 @@ impl OutputReader {
         let is_repeat = |kind: &Kind| is_explained && matches!(kind, Kind::Assertion | Kind::Traceback);
         let errors: Vec<&Excerpt> =
             self.errors.found.iter().filter(|(kind, _)| !is_repeat(kind)).map(|it| it.1).collect();
+        let mut crashed = diagnosis.cases.iter_mut().filter(|case| case.status == CaseStatus::Crashed);
+        let has_last_words = crashed.next().is_some_and(|case| {
+            // That signal was gpu-run's own, at the time limit.
+            case.message.take_if(|message| message.contains("SIGINT - ")).is_some() || case.message.is_some()
+        });
         let mut parts = failed_cases(&diagnosis.cases);
         let first_error = parts.len();
         parts.extend(errors.iter().map(|error| error.text()).chain(self.matched));
-        let is_unexplained = parts.len() == first_error && !is_explained;
+        let is_unexplained = parts.len() == first_error && !is_explained && !has_last_words;
         if is_unexplained {
             let mut lines = Vec::from_iter(self.complaints.into_iter().chain(self.last_lines));
             lines.sort();

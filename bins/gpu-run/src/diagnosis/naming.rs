@@ -23,13 +23,17 @@ pub enum Library {
 }
 
 impl Library {
-    /// By the words of its banner.
+    /// By the words of its banner, or the name of its shared library.
     pub fn in_program(path: &Path) -> Option<Self> {
         let cache = &ReadCache::new(File::open(path).ok()?);
         let header = FileHeader64::<Endianness>::parse(cache).ok()?;
         let endian = header.endian().ok()?;
         let sections = header.sections(endian, cache).ok()?;
-        let strings = sections.section_by_name(endian, b".rodata")?.1.data(endian, cache).ok()?;
+        let section = |name: &[u8]| sections.section_by_name(endian, name)?.1.data(endian, cache).ok();
+        if section(b".dynstr").is_some_and(|names| memmem::find(names, b"libCatch2").is_some()) {
+            return Some(Self::Catch2v3);
+        }
+        let strings = section(b".rodata")?;
         [(" is a Catch v", Self::Catch2v2), (" is a Catch2 v", Self::Catch2v3), ("doctest version is ", Self::Doctest)]
             .into_iter()
             .find_map(|(words, library)| memmem::find(strings, words.as_bytes()).map(|_| library))

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use lib_common::process::quoted;
 use lib_common::text::{self, counted};
+use nix::libc;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -15,6 +16,7 @@ use super::tree::{self, Family};
 
 const MAX_LISTED: usize = 32;
 const MAX_WITH_STACKS: usize = 8;
+const NICENESS: i32 = 5;
 const MAX_COMMAND_CHARS: usize = 200;
 /// On SIGINT Catch2 and doctest name the case that is running, and Python prints its stack.
 const LAST_WORDS: Duration = Duration::from_millis(500);
@@ -50,6 +52,9 @@ fn send(pids: &[Pid], signal: Signal) {
 }
 
 fn record(pids: &[Pid], headings: Vec<String>) -> String {
+    // The debuggers inherit this thread's priority, and must not starve the tests that are still running.
+    // SAFETY: the call takes no pointers.
+    unsafe { libc::nice(NICENESS) };
     let debugger = Debugger::find();
     // A parent mostly waits for its children.
     let stacks = |position: usize| {

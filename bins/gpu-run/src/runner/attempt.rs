@@ -123,10 +123,10 @@ impl Attempt {
         reporter.send(Message::Started { start, log: log.path.clone(), is_recorded });
         Ok(Self {
             log,
-            watchdog: Watchdog::start(family, time_limit, !steers_ctest),
+            clock: Instant::now(),
+            watchdog: Watchdog::start(family, time_limit, steers_ctest),
             gpus: allocation.gpus,
             started,
-            clock: Instant::now(),
             launcher,
             exit,
             expected,
@@ -169,13 +169,13 @@ impl Attempt {
         });
         let mut result = TestResult {
             attempts: 1,
-            seconds: self.clock.elapsed().as_millis() as f64 / 1000.0,
+            seconds: (self.watchdog.end_time() - self.clock).as_millis() as f64 / 1000.0,
             gpus: self.gpus.iter().filter_map(|position| run_gpus.all[*position].lease.gpu.index).collect(),
             log: Some(self.log.path.display().to_string()),
             started: Some(self.started),
             log_tail: self.log.tail(),
             exit_code,
-            processes: self.watchdog.processes(),
+            processes: self.watchdog.processes().filter(|_| status == TestStatus::Timeout),
             environment: self.environment,
             counters_lost: loss.is_some(),
             ..verdict

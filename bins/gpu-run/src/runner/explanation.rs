@@ -2,7 +2,7 @@
 
 use lib_common::codes;
 use lib_common::ctest::ListedTest;
-use lib_common::records::{Case, Finding, GpuFault, TestResult, TestStatus};
+use lib_common::records::{Case, CaseStatus, Finding, GpuFault, TestResult, TestStatus};
 use nix::sys::signal::Signal;
 
 use crate::devices::joined;
@@ -32,6 +32,14 @@ pub fn explain(
     }
     if result.status == TestStatus::Passed && result.cases.is_some_and(|counts| counts.total() == 0) {
         findings.push(codes::NO_CASES.finding(format!("`{name}` passed without running a case; check its filter")));
+    }
+    let may_expect_failure = test.property("WILL_FAIL").is_some() || test.property("PASS_REGULAR_EXPRESSION").is_some();
+    if result.status == TestStatus::Passed
+        && !may_expect_failure
+        && let Some(case) = diagnosis.cases.iter().find(|case| case.status.is_failure())
+    {
+        let words = if case.status == CaseStatus::Crashed { "did not finish" } else { "failed" };
+        findings.push(codes::HIDDEN_FAILURE.finding(format!("`{name}` passed, but its case `{}` {words}", case.name)));
     }
     if let Some(fault) = result.gpu_fault {
         let (code, words) = match fault {

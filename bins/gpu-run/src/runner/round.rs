@@ -54,8 +54,8 @@ pub struct Account {
     is_void: bool,
     has_failure: bool,
     is_killed: bool,
-    /// ctest's line about the time limit of each test that it is starting.
-    announced_limits: HashMap<usize, String>,
+    /// The time limit that ctest has set for each test that it is starting.
+    announced_limits: HashMap<usize, f64>,
 }
 
 impl Round<'_, '_> {
@@ -153,7 +153,7 @@ impl Round<'_, '_> {
             Decision::Launch(test, number, launcher) => {
                 let coverage = self.results.coverage.as_mut();
                 let announced = self.account.announced_limits.remove(&test);
-                let time_limit = self.context.limits.of(&tests[test].listed, announced.as_deref());
+                let time_limit = self.context.limits.of(&tests[test].listed, announced);
                 let time_limit = time_limit.filter(|_| !self.context.has_terminal(&tests[test]));
                 let launch = Launch { number, launcher, keeper: self.ctest.process.keeper_pid(), time_limit };
                 let attempt = Attempt::begin(self.context, &tests[test], launch, self.gpus, coverage)?;
@@ -197,8 +197,10 @@ impl Round<'_, '_> {
                     attempt.log.write(text)?;
                 } else if let Some(error) = text.strip_prefix(b"gpu-run: ") {
                     remarks.add(error);
-                } else if let Some(test) = self.ctest.test_of(number).filter(|_| time_limits::is_announcement(text)) {
-                    self.account.announced_limits.insert(test, from_bytes(text).trim_end().to_owned());
+                } else {
+                    self.account
+                        .announced_limits
+                        .extend(self.ctest.test_of(number).zip(time_limits::announced_in(text)));
                 }
             }
             transcript::Event::Remark(text) => remarks.add(text),

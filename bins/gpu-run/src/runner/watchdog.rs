@@ -1,5 +1,6 @@
 //! Ends an attempt when its time is up, after a look at its processes.
 
+use std::mem;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
@@ -19,39 +20,52 @@ pub enum Limit {
 
 pub struct Watchdog {
     family: Family,
-    /// Whether ctest may take the test for passed. It must not if it acts on that, as it does for a fixture's setup.
-    may_interrupt: bool,
+    /// ctest acts on its own verdict, as for a fixture's setup, so gpu-run must not make that a pass.
+    steers_ctest: bool,
     seconds: Option<f64>,
     /// When to look at it next.
     pub deadline: Option<Instant>,
     has_waited_for_verdict: bool,
-    fired: Option<(Limit, Receiver<String>)>,
+    examination: Option<Examination>,
+}
+
+struct Examination {
+    /// `None` if only children were left. Releases of ctest differ on that, and their time for the test tells how.
+    limit: Option<Limit>,
+    began: Instant,
+    record: Receiver<String>,
 }
 
 impl Watchdog {
-    pub fn start(family: Family, seconds: Option<f64>, may_interrupt: bool) -> Self {
+    pub fn start(family: Family, seconds: Option<f64>, steers_ctest: bool) -> Self {
         let deadline = seconds.map(|seconds| Instant::now() + Duration::from_secs_f64(seconds));
-        Self { family, may_interrupt, seconds, deadline, has_waited_for_verdict: false, fired: None }
+        Self { family, steers_ctest, seconds, deadline, has_waited_for_verdict: false, examination: None }
     }
 
     pub fn check(&mut self, now: Instant, is_run_over: bool) {
-        let is_due = self.deadline.is_some_and(|deadline| now >= deadline);
-        if self.fired.is_some() || !(is_due || is_run_over) {
+        let is_due = self
+            .deadline
+            .map_or(is_run_over, |deadline| now >= deadline || (is_run_over && !self.has_waited_for_verdict));
+        if self.examination.is_some() || !is_due {
             return;
         }
-        if !self.has_waited_for_verdict && !tree::is_alive(self.family.first) {
-            (self.deadline, self.has_waited_for_verdict) = (Some(now + VERDICT_PATIENCE), true);
-        } else if is_due || !self.has_waited_for_verdict {
-            let limit = if is_run_over { Limit::OfRun } else { Limit::OfTest };
-            self.fired = Some((limit, hang::examine_and_end(self.family.clone(), self.may_interrupt)));
-            self.deadline = None;
+        self.deadline = None;
+        let is_alive = tree::is_alive(self.family.first);
+        if !is_alive && !mem::replace(&mut self.has_waited_for_verdict, true) {
+            self.deadline = Some(now + VERDICT_PATIENCE);
+        } else if is_alive || is_run_over || !self.steers_ctest {
+            self.examination = Some(Examination {
+                limit: if is_run_over { Some(Limit::OfRun) } else { is_alive.then_some(Limit::OfTest) },
+                began: now,
+                record: hang::examine_and_end(self.family.clone(), !self.steers_ctest),
+            });
         }
     }
 
     /// The limit that the attempt has run past. `seconds` is its time by ctest's clock.
     pub fn exceeded(&self, seconds: f64) -> Option<Limit> {
         let is_late = self.seconds.is_some_and(|limit| seconds > limit + ROUNDING_SECONDS);
-        self.fired.as_ref().map(|(limit, _)| *limit).or(is_late.then_some(Limit::OfTest))
+        self.examination.as_ref().and_then(|it| it.limit).or(is_late.then_some(Limit::OfTest))
     }
 
     /// ctest misses the processes that have left their parent, and they still use the GPU.
@@ -59,7 +73,12 @@ impl Watchdog {
         self.family.kill_marked();
     }
 
+    /// The time that an examination takes is not the test's.
+    pub fn end_time(&self) -> Instant {
+        self.examination.as_ref().map_or_else(Instant::now, |it| it.began)
+    }
+
     pub fn processes(&self) -> Option<String> {
-        self.fired.as_ref()?.1.try_recv().ok().filter(|record| !record.is_empty())
+        self.examination.as_ref()?.record.try_recv().ok().filter(|record| !record.is_empty())
     }
 }

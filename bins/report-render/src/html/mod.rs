@@ -7,7 +7,6 @@ mod chunks;
 mod coverage;
 mod details;
 mod failures;
-mod findings;
 mod locations;
 mod page;
 mod plain;

@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
+use lib_common::finding_groups::finding_groups;
 use lib_common::records::{ALL_SUITE, Finding, Totals};
 
 use super::failures::{self, Failure};
-use super::findings;
 use super::page::Escaped;
 use crate::model::{Report, Suite};
 use crate::phrases;
@@ -39,8 +39,8 @@ pub fn write(out: &mut dyn Write, report: &Report, suite: Option<&Suite>) -> io:
     table(out, "Failed or flaky test", &["Status", "Cause"], rows)?;
     let gates = report.gates.iter().map(|it| vec![html(&it.text()), it.verdict.name().to_owned()]);
     table(out, "Gate", &["Verdict"], gates)?;
-    let findings = findings::groups(&report.findings);
-    table(out, "Finding", &["Severity", "Code"], findings.iter().map(|group| finding_row(group)))?;
+    let findings = finding_groups(&report.findings);
+    table(out, "Finding", &["Severity", "Code"], findings.iter().map(|group| finding_row(&group.members())))?;
     if let Some(suite) = suite {
         table(out, "Suite", &TALLY_COLUMNS, [totals_row(&suite.name, suite.totals)].into_iter())?;
         table(out, "File", &TALLY_COLUMNS, suite.files.iter().map(|file| totals_row(file.path(), file.totals)))?;

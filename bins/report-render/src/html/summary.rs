@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use lib_common::finding_groups::{FindingGroup, finding_groups};
 use lib_common::records::{ALL_SUITE, Gate, PatchFile};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -10,9 +11,9 @@ use serde_json::{Value, json};
 use super::changed_sources::ChangedSources;
 use super::chunks::Chunks;
 use super::coverage::{self, FileEntry, pair, pairs};
+use super::failures;
 use super::locations::Locations;
 use super::results::{self, TestEntry};
-use super::{failures, findings};
 use crate::model::{Machine, Patch, Report, Suite};
 use crate::phrases;
 use crate::tone::{FAIR_PERCENT, GOOD_PERCENT, Tone};
@@ -53,7 +54,7 @@ pub fn summary<'a>(report: &'a Report, chunks: &Chunks, data_folder: &str) -> Re
         "functions": coverage::function_list(&files, chunks)?,
         "failures": failures::summary(report),
         "failingSources": locations.write_sources(&changed, chunks)?,
-        "findings": findings::groups(&report.findings),
+        "findings": Vec::from_iter(finding_groups(&report.findings).iter().map(FindingGroup::members)),
         "gates": Vec::from_iter(report.gates.iter().map(gate)),
         "patch": report.patch.as_ref().map(|it| patch(it, chunks)).transpose()?,
         "baseline": phrases::baseline(report),

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use lib_common::finding_groups::finding_groups;
 use lib_common::records::{Finding, Severity, TestResult, TestStatus};
 
 use super::budget::Section;
 use super::escape::{code, header, prose, row};
-use crate::model::{Machine, Report, finding_groups};
+use crate::model::{Machine, Report};
 use crate::{clock, phrases};
 
 const SLOWEST_TESTS: usize = 10;

@@ -144,7 +144,9 @@ impl Collector {
         });
         report.changes.sort_by(|a, b| (&a.suite, &a.path).cmp(&(&b.suite, &b.path)));
         report.families.sort_by(|a, b| (&a.family, &a.path).cmp(&(&b.family, &b.path)));
-        report.sources = Sources::new(root, &report.origin.root)?;
+        let of_run = report.runs.iter().find_map(|run| run.run.source_dir.as_deref());
+        let recorded_root = of_run.filter(|_| report.origin.root.is_empty()).unwrap_or(&report.origin.root);
+        report.sources = Sources::new(root, recorded_root)?;
         report.timestamp = clock::timestamp(report.runs.iter().filter_map(|run| run.run.started).reduce(f64::min))?;
 
         if let Some(message) = emptiness(&report, self.facts)

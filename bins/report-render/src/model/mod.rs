@@ -2,7 +2,6 @@
 
 mod collect;
 mod failures;
-mod findings;
 mod results;
 mod shards;
 mod suite;
@@ -19,7 +18,6 @@ use lib_common::test_maps::TestMaps;
 
 pub use self::collect::Collector;
 pub use self::failures::FailureGroup;
-pub use self::findings::{FindingGroup, finding_groups};
 pub use self::results::{FamilyTable, TestCounts, TestRun};
 pub use self::suite::{FileCoverage, Suite};
 pub use self::verdict::{Outcome, Verdict};
@@ -122,7 +120,10 @@ impl Report {
 
     /// Forgets where the logs are, so that only the stream's copies of their ends are shown.
     pub fn forget_log_files(&mut self) {
-        self.runs.iter_mut().flat_map(|run| &mut run.results).for_each(|result| result.log = None);
+        for result in self.runs.iter_mut().flat_map(|run| &mut run.results) {
+            result.log = None;
+            result.earlier_attempts.iter_mut().for_each(|attempt| attempt.log = None);
+        }
     }
 
     /// The recorded time of the tests that a partial run left out, and its percentage of the whole.

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use lib_common::causes::without_name;
-use lib_common::records::Finding;
+use crate::causes::without_name;
+use crate::records::Finding;
 
 /// Up to this many tests with one complaint keep their own details and fixes.
 const MAX_KEPT_APART: usize = 3;
@@ -12,6 +12,12 @@ pub struct FindingGroup<'a> {
     pub first: &'a Finding,
     /// Each has a `test`.
     pub others: Vec<&'a Finding>,
+}
+
+impl<'a> FindingGroup<'a> {
+    pub fn members(&self) -> Vec<&'a Finding> {
+        [&[self.first][..], &self.others].concat()
+    }
 }
 
 /// In the order of their first findings.
