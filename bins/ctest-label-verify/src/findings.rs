@@ -1,6 +1,6 @@
 //! From broken rules to findings: exemptions, severities, and how much of it people get to see.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use lib_common::config::LabelRule;
@@ -71,12 +71,17 @@ pub fn report(stage: &Stage, findings: &[Finding], is_verbose: bool, is_quiet: b
     }
 }
 
+/// A fix of its own, such as the label that was meant, makes an error worth showing.
 fn report_alike(stage: &Stage, group: &FindingGroup) {
-    report_one(stage, group.first.clone(), false);
-    if group.others.len() < ERRORS_KEPT_APART {
-        group.others.iter().for_each(|finding| report_one(stage, (*finding).clone(), false));
-    } else {
-        spare(stage, &group.others, "more error");
+    let mut by_fix: BTreeMap<&str, Vec<&Finding>> = BTreeMap::new();
+    for finding in group.members() {
+        let fix = finding.message.rsplit("; ").next().unwrap_or_default();
+        by_fix.entry(fix).or_default().push(finding);
+    }
+    for alike in by_fix.values() {
+        let (shown, spared) = alike.split_at(if alike.len() > ERRORS_KEPT_APART { 1 } else { alike.len() });
+        shown.iter().for_each(|finding| report_one(stage, (*finding).clone(), false));
+        spare(stage, spared, "more error");
     }
 }
 

@@ -41,15 +41,16 @@ samples        1         0         0  samples
 }
 
 #[test]
-fn many_warnings_are_cut_short_on_stderr_but_not_in_the_stream() {
+fn repeated_findings_are_cut_short_on_stderr_but_not_in_the_stream() {
     let sandbox = project("foreach(n RANGE 1 20)\nadd_test(n${n} true)\nendforeach()");
     let shown = |flags: &str| {
         let outcome = sandbox.run(&format!("ctest-label-verify build {flags}")).exits(1);
         let in_stream = outcome.records("finding").into_iter().filter(|finding| finding["code"] == "no-timeout");
         assert_eq!(in_stream.filter(|finding| finding["tool"] == "ctest-label-verify").count(), 20);
+        assert_eq!(outcome.finding_codes().iter().filter(|code| *code == "unlabelled").count(), 20);
         ["has no timeout", "15 more warnings", "is in no suite"].map(|text| outcome.stderr.matches(text).count())
     };
-    assert_eq!([shown(""), shown("--verbose"), shown("--quiet")], [[5, 1, 20], [20, 0, 20], [0, 0, 20]]);
+    assert_eq!([shown(""), shown("--verbose"), shown("--quiet")], [[5, 1, 1], [20, 0, 20], [0, 0, 1]]);
 }
 
 #[test]
