@@ -1,6 +1,7 @@
 //! What two or more of the tools need: the stream and its records, statuses, the config, the
 //! terminal, files and child processes.
 
+pub mod causes;
 pub mod cli;
 pub mod codes;
 pub mod config;
@@ -8,6 +9,7 @@ pub mod cpp;
 pub mod ctest;
 pub mod diff;
 pub mod files;
+pub mod finding_groups;
 pub mod gpus;
 pub mod languages;
 mod overrides;

@@ -1,9 +1,10 @@
 //! From broken rules to findings: exemptions, severities, and how much of it people get to see.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use lib_common::config::LabelRule;
+use lib_common::finding_groups::{FindingGroup, finding_groups};
 use lib_common::records::{Finding, Severity};
 use lib_common::workflow::{self, in_workflow};
 use lib_common::{Stage, text};
@@ -13,6 +14,8 @@ use crate::rules::Breach;
 
 /// A project that sets no timeouts has one warning per test, which would bury the errors.
 const WARNINGS_SHOWN_PER_RULE: usize = 5;
+/// More errors than this that differ only in their test are shown as one.
+const ERRORS_KEPT_APART: usize = 3;
 
 #[derive(Default)]
 pub struct Verdict {
@@ -54,21 +57,38 @@ pub fn judge(stage: &Stage, mut breaches: Vec<Breach>, policy: &Policy) -> Verdi
 
 /// The stream gets every finding, whatever stderr is spared.
 pub fn report(stage: &Stage, findings: &[Finding], is_verbose: bool, is_quiet: bool) {
-    for alike in findings.chunk_by(|a, b| a.code == b.code) {
-        let is_error = alike[0].severity == Severity::Error;
-        let limit = if is_error || is_verbose { alike.len() } else { WARNINGS_SHOWN_PER_RULE };
-        let (shown, spared) = alike.split_at(limit.min(alike.len()));
-        for finding in shown {
-            report_one(stage, finding.clone(), is_quiet && !is_error);
+    for of_rule in findings.chunk_by(|a, b| a.code == b.code) {
+        let is_error = of_rule[0].severity == Severity::Error;
+        if is_verbose {
+            of_rule.iter().for_each(|finding| report_one(stage, finding.clone(), is_quiet && !is_error));
+        } else if is_error {
+            finding_groups(of_rule).iter().for_each(|group| report_alike(stage, group));
+        } else {
+            let (shown, spared) = of_rule.split_at(WARNINGS_SHOWN_PER_RULE.min(of_rule.len()));
+            shown.iter().for_each(|finding| report_one(stage, finding.clone(), is_quiet));
+            spare(stage, &Vec::from_iter(spared), "more warning");
         }
-        if let Some(first) = spared.first() {
-            stage.emit_all(spared);
-            stage.note(format!(
-                "{} [{}]; --verbose shows all",
-                text::counted(spared.len(), "more warning"),
-                first.code
-            ));
-        }
+    }
+}
+
+/// A fix of its own, such as the label that was meant, makes an error worth showing.
+fn report_alike(stage: &Stage, group: &FindingGroup) {
+    let mut by_fix: BTreeMap<&str, Vec<&Finding>> = BTreeMap::new();
+    for finding in group.members() {
+        let fix = finding.message.rsplit("; ").next().unwrap_or_default();
+        by_fix.entry(fix).or_default().push(finding);
+    }
+    for alike in by_fix.values() {
+        let (shown, spared) = alike.split_at(if alike.len() > ERRORS_KEPT_APART { 1 } else { alike.len() });
+        shown.iter().for_each(|finding| report_one(stage, (*finding).clone(), false));
+        spare(stage, spared, "more error");
+    }
+}
+
+fn spare(stage: &Stage, findings: &[&Finding], noun: &str) {
+    if let Some(first) = findings.first() {
+        stage.emit_all(findings.iter().copied());
+        stage.note(format!("{} [{}]; --verbose shows all", text::counted(findings.len(), noun), first.code));
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod cache;
 mod custom;
+mod exact;
 mod exclusions;
 mod hooks;
 mod listing;
@@ -13,6 +14,7 @@ mod tree;
 
 pub use cache::CmakeCache;
 pub use custom::Custom;
+pub use exact::exact_pattern;
 pub use exclusions::{Exclusion, Exclusions, Subject, families_of};
 pub use hooks::{Hooks, Seen};
 pub use listing::{ListedTest, Listing, Place, Property, Resource};

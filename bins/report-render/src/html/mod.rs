@@ -2,8 +2,12 @@
 //!
 //! The views are built in the browser, by the scripts under `assets/js`.
 
+mod changed_sources;
 mod chunks;
 mod coverage;
+mod details;
+mod failures;
+mod locations;
 mod page;
 mod plain;
 mod results;

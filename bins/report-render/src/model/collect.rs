@@ -5,9 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 use lib_common::codes;
 use lib_common::records::{
-    Baseline, Begin, Coverage, CoverageChange, CoverageData, CoverageOrigin, CoverageTotal, End, FamilyCoverage,
-    Finding, Gate, GateVerdict, Gpu, Node, PatchCoverage, PatchFile, Record, Role, Run, Severity, Test, TestIndex,
-    TestMap, TestResult, WithRole,
+    Baseline, Begin, Case, Coverage, CoverageChange, CoverageData, CoverageOrigin, CoverageTotal, End, FamilyCoverage,
+    Finding, Gate, GateVerdict, Gpu, Node, PatchCoverage, PatchFile, Record, Role, Run, Severity, Start, Test,
+    TestIndex, TestMap, TestResult, WithRole,
 };
 use lib_common::stream::{Entry, Facts};
 use lib_common::{Stage, Status};
@@ -53,7 +53,12 @@ impl Collector {
             Node::TYPE => self.start_machine(entry.parse()?),
             Gpu::TYPE => self.add_gpu(entry.parse()?),
             Run::TYPE => self.start_run(entry.parse()?),
-            TestResult::TYPE => self.add_result(entry.parse()?),
+            Start::TYPE => self.current_run().add_start(entry.parse()?),
+            TestResult::TYPE => self.current_run().add_result(entry.parse()?),
+            Case::TYPE => {
+                let case: Case = entry.parse()?;
+                self.current_run().cases.entry(case.test.clone()).or_default().push(case);
+            }
             Test::TYPE => report.listed.push(entry.parse()?),
             Finding::TYPE => report.findings.push(entry.parse()?),
             PatchCoverage::TYPE => self.patch_total = Some(entry.parse()?),
@@ -97,15 +102,15 @@ impl Collector {
     }
 
     fn start_run(&mut self, run: Run) {
-        self.report.runs.push(TestRun { run, results: Vec::new() });
+        self.report.runs.push(TestRun { run, ..TestRun::default() });
         self.in_run = true;
     }
 
-    fn add_result(&mut self, result: TestResult) {
+    fn current_run(&mut self) -> &mut TestRun {
         if !self.in_run {
             self.start_run(Run::default());
         }
-        self.report.runs.last_mut().expect("a run was started").results.push(result);
+        self.report.runs.last_mut().expect("a run was started")
     }
 
     /// Reports what is wrong with the records as a whole. `root` overrides the stream's.
@@ -126,8 +131,9 @@ impl Collector {
             }
         }
         for run in &mut report.runs {
-            run.results.sort_by(|a, b| a.name.cmp(&b.name));
+            run.finish();
         }
+        report.forget_partial_drops();
         if let Some(message) = self.bad_test_map {
             stage.report(codes::BAD_TEST_MAP.finding(message));
         }
@@ -138,7 +144,9 @@ impl Collector {
         });
         report.changes.sort_by(|a, b| (&a.suite, &a.path).cmp(&(&b.suite, &b.path)));
         report.families.sort_by(|a, b| (&a.family, &a.path).cmp(&(&b.family, &b.path)));
-        report.sources = Sources::new(root, &report.origin.root)?;
+        let of_run = report.runs.iter().find_map(|run| run.run.source_dir.as_deref());
+        let recorded_root = of_run.filter(|_| report.origin.root.is_empty()).unwrap_or(&report.origin.root);
+        report.sources = Sources::new(root, recorded_root)?;
         report.timestamp = clock::timestamp(report.runs.iter().filter_map(|run| run.run.started).reduce(f64::min))?;
 
         if let Some(message) = emptiness(&report, self.facts)
@@ -175,7 +183,7 @@ fn emptiness(report: &Report, facts: Facts) -> Option<&'static str> {
         None
     } else if !report.runs.is_empty() {
         (!facts.run_ended || (counts.total == 0 && report.runs.iter().all(|it| it.run.shard.is_none())))
-            .then_some("no test ran; check the filters of gpu-run and of any step after it")
+            .then_some("no test ran; check the filters of the test runner and of any step after it")
     } else if !report.suites.is_empty() {
         Some("the coverage holds no line; check the inputs and filters of cov-merge")
     } else {

@@ -1,6 +1,7 @@
 //! Everything in a stream, as one read-only value that every format presents.
 
 mod collect;
+mod failures;
 mod results;
 mod shards;
 mod suite;
@@ -16,6 +17,7 @@ use lib_common::records::{
 use lib_common::test_maps::TestMaps;
 
 pub use self::collect::Collector;
+pub use self::failures::FailureGroup;
 pub use self::results::{FamilyTable, TestCounts, TestRun};
 pub use self::suite::{FileCoverage, Suite};
 pub use self::verdict::{Outcome, Verdict};
@@ -107,15 +109,27 @@ impl Report {
         self.origin.partial || self.runs.iter().any(|run| run.run.partial)
     }
 
+    /// A partial run's coverage is a lower bound, so a fall against the baseline is not a fact to show.
+    fn forget_partial_drops(&mut self) {
+        if self.is_partial() {
+            for gate in self.gates.iter_mut().filter(|it| it.metric == "drop" && it.verdict != GateVerdict::Failed) {
+                gate.value = None;
+            }
+        }
+    }
+
     /// Forgets where the logs are, so that only the stream's copies of their ends are shown.
     pub fn forget_log_files(&mut self) {
-        self.runs.iter_mut().flat_map(|run| &mut run.results).for_each(|result| result.log = None);
+        for result in self.runs.iter_mut().flat_map(|run| &mut run.results) {
+            result.log = None;
+            result.earlier_attempts.iter_mut().for_each(|attempt| attempt.log = None);
+        }
     }
 
     /// The recorded time of the tests that a partial run left out, and its percentage of the whole.
     pub fn time_saved(&self) -> (f64, f64) {
         let (mut saved, mut whole) = (0.0, 0.0);
-        for TestRun { run, results } in &self.runs {
+        for TestRun { run, results, .. } in &self.runs {
             let left_out = run.seconds_saved.unwrap_or(0.0);
             saved += left_out;
             whole += run.base_seconds.unwrap_or_else(|| left_out + TestCounts::of(results.iter()).seconds);

@@ -1,0 +1,72 @@
+//! What the reports say of failed tests: their causes, their cases, and how to run them again.
+
+use std::collections::HashMap;
+
+use lib_common::causes::signature;
+use lib_common::ctest;
+use lib_common::process::quoted;
+use lib_common::records::{Case, TestResult, TestStatus};
+
+use super::{Report, TestRun};
+
+/// The tests that failed for one cause. There is at least one.
+pub struct FailureGroup<'a> {
+    pub members: Vec<(&'a TestRun, &'a TestResult)>,
+}
+
+impl<'a> FailureGroup<'a> {
+    /// The test whose cause is shown.
+    pub fn first(&self) -> (&'a TestRun, &'a TestResult) {
+        self.members[0]
+    }
+
+    /// Those of all its tests.
+    pub fn failed_cases(&self) -> impl Iterator<Item = (&'a TestRun, &'a TestResult, &'a Case)> {
+        self.members.iter().flat_map(|&(run, result)| run.failed_cases(result).map(move |case| (run, result, case)))
+    }
+}
+
+impl Report {
+    /// In the order of their first tests. Those that never started come last, as the usual victims of the others.
+    pub fn failure_groups(&self) -> Vec<FailureGroup<'_>> {
+        let mut groups = self.groups(|result| result.status.is_failure());
+        groups.sort_by_key(|group| group.first().1.status == TestStatus::NotRun);
+        groups
+    }
+
+    /// The tests that passed on a retry, by the cause of their failures.
+    pub fn flaky_groups(&self) -> Vec<FailureGroup<'_>> {
+        self.groups(|result| result.flaky && !result.status.is_failure())
+    }
+
+    fn groups(&self, is_wanted: fn(&TestResult) -> bool) -> Vec<FailureGroup<'_>> {
+        let (mut groups, mut positions) = (Vec::new(), HashMap::new());
+        for (run, result) in self.results_with_runs().filter(|(_, result)| is_wanted(result)) {
+            let position = match signature(result) {
+                Some(signature) => *positions.entry((result.status, signature)).or_insert(groups.len()),
+                None => groups.len(),
+            };
+            if position == groups.len() {
+                groups.push(FailureGroup { members: Vec::new() });
+            }
+            groups[position].members.push((run, result));
+        }
+        groups
+    }
+}
+
+impl TestRun {
+    pub fn cases_of(&self, result: &TestResult) -> &[Case] {
+        self.cases.get(&result.name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn failed_cases(&self, result: &TestResult) -> impl Iterator<Item = &Case> + use<'_> {
+        self.cases_of(result).iter().filter(|case| case.status.is_failure())
+    }
+
+    /// A shell command that runs the test again. Streams of the first release have none, so it is made for them.
+    pub fn rerun(&self, result: &TestResult) -> Option<String> {
+        let made = || quoted(["gpu-run", &self.run.build_dir, "-R", &ctest::exact_pattern(&result.name)]);
+        result.rerun.clone().or_else(|| (!self.run.build_dir.is_empty()).then(made))
+    }
+}
