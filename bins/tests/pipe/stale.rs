@@ -31,7 +31,7 @@ fn assert_says_incomplete(sandbox: &Sandbox) {
 /// Sends the signal once the reports have been replaced, while stdin is still open.
 fn stop_with(sandbox: &Sandbox, signal: &str, status: i32) {
     let script = format!(
-        "mkfifo pipe; set -m; report-render {OUTPUTS} <>pipe & \
+        "mkfifo pipe; set -m; env --default-signal report-render {OUTPUTS} <>pipe & \
          while [ -e out/cdash/Test.xml ]; do sleep 0.02; done; kill -{signal} $!; wait $!"
     );
     sandbox.run(&script).exits(status);

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 use test_support::{Sandbox, text};
 
-use crate::support::{Background, log, node, project, results, statuses, until, until_holds};
+use crate::support::{Background, log, node, project, results, statuses, until, until_holds, until_result};
 
 fn holding(sandbox: &Sandbox, name: &str, flags: &str) -> Background {
     let holder = Background::holder(sandbox, name, flags);
@@ -112,7 +112,7 @@ fn a_run_pauses_for_more_gpus_only_if_it_then_ends_sooner() {
         sandbox.write("freed", "");
         match grows {
             true => until_holds(&sandbox, "run.err", "also using GPU 0"),
-            false => until_holds(&sandbox, "run.out", "\"name\":\"a\""),
+            false => until_result(&sandbox, "a"),
         };
         sandbox.write("release", "");
         assert_eq!(run.wait(), 0);

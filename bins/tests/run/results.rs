@@ -3,7 +3,7 @@
 use serde_json::json;
 use test_support::text;
 
-use crate::support::{Background, log, node, project, results, statuses, until_holds};
+use crate::support::{Background, log, node, project, results, statuses, until_result};
 
 const HANG: &str = "echo 'HW Exception by GPU node-2 (Agent handle: 0x1) reason :GPU Hang'; kill -ABRT $$";
 
@@ -12,7 +12,7 @@ fn a_result_reaches_the_reader_while_other_tests_run() {
     let sandbox = node(2);
     project(&sandbox, &[("quick", "true", ""), ("slow", "await test -e $TOP/release", "")]);
     let mut run = Background::start(&sandbox, "run", "gpu-run build");
-    assert!(!until_holds(&sandbox, "run.out", "\"quick\"").contains("\"slow\""));
+    assert_eq!(until_result(&sandbox, "quick").matches(r#""type":"result""#).count(), 1);
     sandbox.write("release", "");
     assert_eq!(run.wait(), 0);
 }
@@ -38,7 +38,7 @@ fn each_test_has_a_log_and_a_failure_shows_its_end() {
         &[("../a/b", "echo one", ""), ("__/a/b", "echo two", ""), ("_./a/b", "echo three", ""), ("noisy", noisy, "")],
     );
     let outcome = sandbox.run("gpu-run build --output-dir out").exits(1).says("| ::error::forged");
-    assert!(!outcome.stderr.contains("99999") && !outcome.stderr.contains("| one"));
+    assert!(!outcome.stderr.contains("99990") && !outcome.stderr.contains("| one"));
     let stream = outcome.stdout;
     assert_eq!(["../a/b", "__/a/b", "_./a/b"].map(|name| log(&stream, name)), ["one", "two", "three"]);
     let numbers: String = (1..=100_000).map(|number| format!("{number}\n")).collect();

@@ -4,7 +4,7 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use test_support::{Sandbox, records};
 
-use crate::support::{Background, is_alive, node, pid_in, project, statuses, until, until_holds};
+use crate::support::{Background, is_alive, node, pid_in, project, statuses, until, until_holds, until_result};
 
 /// Leaves its session and its parent, and ignores polite signals.
 const DAEMON: &str = "(setsid sh -c 'trap \"\" TERM INT; echo $$ > $TOP/daemon; exec sleep 600' >/dev/null 2>&1 &)";
@@ -46,7 +46,7 @@ fn tests_may_tidy_up_in_the_grace_period_which_a_second_signal_ends() {
     let sandbox = node(1);
     let (mut run, [_, daemon]) = busy_run(&sandbox, "--grace-period 600");
     run.signal(Signal::SIGTERM);
-    until_holds(&sandbox, "run.out", "\"busy\"");
+    until_result(&sandbox, "busy");
     assert!(sandbox.path("tidied").exists() && is_alive(daemon));
     run.signal(Signal::SIGINT);
     assert_eq!(run.wait(), 143);

@@ -77,6 +77,11 @@ pub fn until_holds(sandbox: &Sandbox, file: &str, wanted: &str) -> String {
     sandbox.read(file)
 }
 
+/// Waits until the stream in `run.out` has a test's result, and gives the stream so far.
+pub fn until_result(sandbox: &Sandbox, test: &str) -> String {
+    until_holds(sandbox, "run.out", &format!(r#""type":"result","name":"{test}""#))
+}
+
 /// The process whose number a script has written to a file.
 pub fn pid_in(sandbox: &Sandbox, file: &str) -> Pid {
     Pid::from_raw(until_holds(sandbox, file, "\n").trim().parse().unwrap())
