@@ -21,6 +21,8 @@ const MIN_DIGITS: usize = 8;
 const SWITCHES: [&str; 8] = ["enable", "enabled", "disable", "disabled", "default", "required", "optional", "ignore"];
 /// A shorter word, such as `postgres`, may by chance be part of a name or a path that later stages need.
 const MIN_UNIQUE_WORD_BYTES: usize = 12;
+/// Enough of each end of a shortened value to know it by.
+const END_BYTES: usize = 8;
 /// The fields that no tool looks anything up by.
 const FREE_TEXT_FIELDS: [&str; 8] =
     ["cause", "processes", "log_tail", "message", "reason", "command", "environment", "environment_modification"];
@@ -77,10 +79,19 @@ fn is_common_word(value: &str) -> bool {
 
 /// The longest come first, so that a secret which starts with another is masked whole.
 fn pattern<'a>(values: impl Iterator<Item = &'a String>) -> Option<Regex> {
-    let mut values: Vec<String> = values.map(|value| regex::escape(value)).collect();
+    let mut values: Vec<&String> = values.collect();
     values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-    let build = || RegexBuilder::new(&values.join("|")).size_limit(usize::MAX).build().expect("literals are valid");
-    (!values.is_empty()).then(build)
+    let whole = values.iter().map(|value| regex::escape(value));
+    let forms: Vec<String> = whole.chain(values.iter().filter_map(|value| without_middle(value))).collect();
+    let build = || RegexBuilder::new(&forms.join("|")).size_limit(usize::MAX).build().expect("literals are valid");
+    (!forms.is_empty()).then(build)
+}
+
+/// Matches a long value as pytest shows it: its two ends, with `...` between them.
+fn without_middle(value: &str) -> Option<String> {
+    let last = value.len().checked_sub(END_BYTES).filter(|last| *last > END_BYTES)?;
+    let [start, end] = [value.get(..END_BYTES)?, value.get(last..)?].map(regex::escape);
+    Some(format!(r"{start}[!-~]*?\.\.\.[!-~]*?{end}"))
 }
 
 fn with_secrets<T>(work: impl FnOnce(&Secrets) -> T) -> T {

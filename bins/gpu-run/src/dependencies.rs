@@ -38,6 +38,8 @@ pub struct Graph {
     inputs: Vec<Vec<usize>>,
     /// Per test, the cleanups of its fixtures.
     cleanups: Vec<Vec<usize>>,
+    /// Per cleanup, the users of its fixtures.
+    users: Vec<Vec<usize>>,
 }
 
 impl Graph {
@@ -58,15 +60,17 @@ impl Graph {
         let setups = Lookup::new(candidates.clone(), |test| &test.fixtures_setup);
         let cleanups = Lookup::new(candidates.clone(), |test| &test.fixtures_cleanup);
 
-        let mut graph = Self { inputs: vec![Vec::new(); tests.len()], cleanups: vec![Vec::new(); tests.len()] };
+        let none = || vec![Vec::new(); tests.len()];
+        let mut graph = Self { inputs: none(), cleanups: none(), users: none() };
         for (index, test) in candidates {
             // ctest lists a fixture's users among its cleanup's DEPENDS, but that is only an order.
             let only_precedes = |other: &usize| {
                 tests[*other].listed.fixtures_required.iter().any(|fixture| test.fixtures_cleanup.contains(fixture))
             };
-            let depends = by_name.all(&test.depends).filter(|other| !only_precedes(other));
+            let (users, depends): (Vec<usize>, Vec<usize>) = by_name.all(&test.depends).partition(only_precedes);
+            graph.users[index] = users;
             let prepared = setups.all(&test.fixtures_required).chain(setups.all(&test.fixtures_cleanup));
-            graph.inputs[index] = distinct(depends.chain(prepared), index);
+            graph.inputs[index] = distinct(depends.into_iter().chain(prepared), index);
             let cleaned = cleanups.all(&test.fixtures_required).chain(cleanups.all(&test.fixtures_setup));
             graph.cleanups[index] = distinct(cleaned, index);
         }
@@ -76,6 +80,11 @@ impl Graph {
     /// The tests that have to run when this one does.
     pub fn needs(&self, test: usize) -> impl Iterator<Item = usize> {
         self.inputs[test].iter().chain(&self.cleanups[test]).copied()
+    }
+
+    /// The tests after which this one cleans up.
+    pub fn users_before(&self, cleanup: usize) -> &[usize] {
+        &self.users[cleanup]
     }
 
     /// Per test, those that build on its work.

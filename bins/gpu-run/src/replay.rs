@@ -90,11 +90,12 @@ impl Replay {
         if self.is_cut_off {
             stage.note(format!("{path} is cut off: the tests that were running are replayed, and later ones are not"));
         }
-        let known: BTreeSet<String> = tests.iter().map(|test| secrets::masked_name(&test.name)).collect();
+        let enabled = tests.iter().filter(|test| !test.disabled);
+        let known: BTreeSet<String> = enabled.map(|test| secrets::masked_name(&test.name)).collect();
         let unknown: Vec<&String> = self.failed.difference(&known).collect();
         if let Some(first) = unknown.first() {
             let message = format!(
-                "it has {} that this build tree does not have, such as `{first}`; configure it as that run's was",
+                "it has {} that this build tree lacks or disables, such as `{first}`; configure it as that run's was",
                 counted(unknown.len(), "failed test")
             );
             stage.report(codes::UNKNOWN_TEST.finding(message).for_test(*first).in_file(&self.path));

@@ -3,11 +3,13 @@
 use std::env;
 
 use lib_common::ctest::{BuildTree, exact_pattern};
+use lib_common::gpus::MASKS;
 use lib_common::process::quoted;
 
 /// Inherited variables that change what a test finds, or which ctest runs it.
-const VARIABLES: [&str; 3] = ["LD_PRELOAD", "PYTEST_ADDOPTS", "ROCM_CI_CTEST"];
-const VARIABLE_PREFIXES: [&str; 2] = ["GTEST_", "HSA_"];
+const VARIABLES: [&str; 5] =
+    ["CUDA_LAUNCH_BLOCKING", "LD_LIBRARY_PATH", "LD_PRELOAD", "PYTEST_ADDOPTS", "ROCM_CI_CTEST"];
+const VARIABLE_PREFIXES: [&str; 4] = ["AMD_", "GTEST_", "HIP_", "HSA_"];
 const VARIABLE_SUFFIX: &str = "SAN_OPTIONS";
 
 #[derive(Default)]
@@ -26,7 +28,9 @@ impl Rerun {
             let matters = VARIABLES.contains(&name.as_str())
                 || VARIABLE_PREFIXES.iter().any(|start| name.starts_with(start))
                 || name.ends_with(VARIABLE_SUFFIX);
-            if matters && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+            // The next run leases its own GPU.
+            let is_mask = MASKS.contains(&name.as_str());
+            if matters && !is_mask && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
                 prefix += &format!("{name}={} ", quoted([value]));
             }
         }

@@ -20,6 +20,8 @@ use serde::{Deserialize, Serialize};
 pub const FLAG: &str = "--internal-debuggee";
 const CHANGES: &str = "GPU_RUN_DEBUGGEE";
 const TERMINAL: &str = "/dev/tty";
+/// How the names of gdb's options begin that give it commands.
+const GDB_SCRIPTING: [&str; 5] = ["batch", "ex", "eval", "x", "command"];
 
 pub type Variables = BTreeMap<OsString, OsString>;
 
@@ -40,7 +42,8 @@ impl Wrapper {
         let words = shlex::split(text).ok_or_else(|| usage_error("--wrap: a quote is not closed"))?;
         let Some((name, arguments)) = words.split_first() else { return Err(usage_error("--wrap: name a program")) };
         let program = which(name).with_context(|| format!("--wrap: there is no program `{name}`; install it"))?;
-        let is_gdb = program.file_name().is_some_and(|name| name.to_string_lossy().contains("gdb"));
+        // It may come after another program, as in `timeout 60 gdb`.
+        let is_gdb = words.iter().any(|word| is_gdb(word));
         Ok(Self {
             text: text.to_owned(),
             program: std::path::absolute(program)?.into(),
@@ -48,6 +51,29 @@ impl Wrapper {
             for_gdb: is_gdb.then(|| env::vars_os().collect()),
             terminal: None,
         })
+    }
+
+    pub fn is_gdb(&self) -> bool {
+        self.for_gdb.is_some()
+    }
+
+    /// The process group with which the wrapped test shares the terminal. Only a single one can.
+    pub fn terminal_for(&self, tests: usize) -> Result<Option<i32>> {
+        let terminal = foreground_group().filter(|_| tests == 1);
+        if terminal.is_none() && tests > 0 && self.needs_terminal() {
+            let lack = if tests > 1 { format!("{tests} tests are selected") } else { "there is none".to_owned() };
+            let fix = "pick one test with -R at a terminal, or add `-batch -ex run -ex bt`";
+            return Err(usage_error(format!("--wrap: gdb needs the terminal to itself, but {lack}; {fix}")));
+        }
+        Ok(terminal)
+    }
+
+    /// A gdb that is given no commands waits for the user's.
+    fn needs_terminal(&self) -> bool {
+        let gives_commands = |word: &String| {
+            word.starts_with('-') && GDB_SCRIPTING.iter().any(|start| word.trim_start_matches('-').starts_with(start))
+        };
+        self.is_gdb() && !self.arguments.iter().any(gives_commands)
     }
 
     pub fn with_terminal(&self, terminal: Option<i32>) -> Self {
@@ -80,8 +106,14 @@ impl Wrapper {
     }
 }
 
+/// Also rocgdb, cuda-gdb and gdb-multiarch.
+fn is_gdb(word: &str) -> bool {
+    let name = word.rsplit('/').next().unwrap_or(word);
+    name.contains("gdb") && !name.contains("gdbserver") && which(word).is_some()
+}
+
 /// gpu-run's process group, if a user is watching it at a terminal.
-pub fn foreground_group() -> Option<i32> {
+fn foreground_group() -> Option<i32> {
     let group = tcgetpgrp(File::open(TERMINAL).ok()?).ok()?;
     (io::stderr().is_terminal() && group == getpgrp()).then_some(group.as_raw())
 }

@@ -27,6 +27,14 @@ fn any_secret_is_masked_in_any_field_of_any_record() {
 }
 
 #[test]
+fn a_secret_that_pytest_has_shortened_is_masked() {
+    let sandbox = Sandbox::new().with_env("A_TOKEN", "ghp_Abcdefghijklmnopqrstuvwxyz0123456789");
+    sandbox.write("in.jsonl", failed("a", "assert 'ghp_Abcdefgh...xyz0123456789' == 'x...y'"));
+    let result = &sandbox.run("report-render in.jsonl --json").exits(1).records("result")[0];
+    assert_eq!(result["log_tail"], "assert '***' == 'x...y'");
+}
+
+#[test]
 fn switches_limits_and_paths_are_no_secrets() {
     let output = "1 false 100000 Enabled /usr/bin";
     let mut sandbox = Sandbox::new();

@@ -30,6 +30,16 @@ fn assert_cause(outcome: &Outcome, name: &str, says: &str, file: &str, line: u32
 }
 
 #[test]
+fn the_case_during_which_pytest_was_stopped_has_not_passed() {
+    let sandbox = Sandbox::new().with_tool("pytest");
+    for stop in ["raise KeyboardInterrupt", "import pytest; pytest.exit('lost', returncode=1)"] {
+        sandbox.write("test_a.py", format!("def test_first(): pass\ndef test_second(): {stop}\n"));
+        let outcome = sandbox.run("pytest --junitxml=j.xml >log; report-render j.xml --json").exits(1);
+        assert_eq!(verdicts(&outcome, "result"), "test_a.test_first passed, pytest not-run");
+    }
+}
+
+#[test]
 fn ctests_verdict_is_kept_although_it_calls_an_unbuilt_test_skipped() {
     for cmake in ["cmake-3.25", "cmake-newest"] {
         let sandbox = Sandbox::new().with_tool(cmake);

@@ -26,6 +26,7 @@ fn time_limits_give_the_verdicts_of_plain_ctest() {
         ("own-is-longer", "sleep 3", "TIMEOUT 100"),
         ("default", "sleep 9", ""),
         ("zero", "sleep 4", "TIMEOUT 0"),
+        ("negative", "sleep 4", "TIMEOUT -1"),
         ("exits-on-interrupt", "trap 'exit 0' INT; sleep 9 & wait", "TIMEOUT 1"),
         ("inverted", "trap 'exit 1' INT; sleep 9 & wait", "TIMEOUT 1 WILL_FAIL ON"),
         ("matched", "echo done; sleep 9", "TIMEOUT 1 PASS_REGULAR_EXPRESSION done"),
@@ -44,8 +45,8 @@ fn time_limits_give_the_verdicts_of_plain_ctest() {
                     let sandbox = sandbox.with_path(debugger);
                     project(&sandbox, &tests);
                     sandbox.write("build/DartConfiguration.tcl", setting);
-                    let plain = sandbox.run(&format!("cd build && ctest -j 11 {flag}")).stdout;
-                    let ours = results(&sandbox.run(&format!("gpu-run build --gpus none -j 11 {flag}")).stdout);
+                    let plain = sandbox.run(&format!("cd build && ctest -j 12 {flag}")).stdout;
+                    let ours = results(&sandbox.run(&format!("gpu-run build --gpus none -j 12 {flag}")).stdout);
                     for (name, ..) in tests {
                         let line = plain.lines().find(|line| line.contains(&format!(": {name} ..."))).unwrap();
                         let words = [("Passed", "passed"), ("Timeout", "timeout"), ("Not Run", "not-run")];
@@ -57,6 +58,27 @@ fn time_limits_give_the_verdicts_of_plain_ctest() {
             }
         }
     });
+}
+
+/// ctest 3.25 waits for a child that holds the output, and by its own longer limit such a test has passed.
+#[test]
+fn a_timeout_that_only_gpu_run_sees_ends_the_repeats_and_holds_back_the_fixtures_users() {
+    let sandbox = node(1).with_tool("cmake-3.25");
+    let once = "if mkdir $TOP/once; then sleep 3 & fi";
+    project(&sandbox, &[("setup", once, "TIMEOUT 1 FIXTURES_SETUP f"), ("user", "true", "FIXTURES_REQUIRED f")]);
+    for flags in ["", "--repeat until-fail:3", "--ctest-arg=--repeat-until-fail --ctest-arg=3"] {
+        let run = sandbox.run(&format!("rm -rf once; gpu-run build {flags}")).exits(1).stdout;
+        assert_eq!(statuses(&run), "setup=timeout user=not-run", "{flags}");
+        assert_eq!(results(&run)["setup"]["attempts"], 1, "{flags}");
+    }
+}
+
+#[test]
+fn a_retry_that_the_time_limit_cuts_short_keeps_the_cause_of_the_failure() {
+    let sandbox = node(1);
+    project(&sandbox, &[("a", "mkdir $TOP/once || exec sleep 600; echo 'error: no disk'; false", "")]);
+    let run = sandbox.run("gpu-run build --time-limit 4 --retries 1").exits(1).says("| error: no disk");
+    assert_eq!(statuses(&run.stdout), "a=timeout");
 }
 
 #[test]

@@ -62,6 +62,20 @@ fn the_printed_line_runs_the_test_with_all_that_it_needs() {
 }
 
 #[test]
+fn the_line_of_a_cleanup_runs_the_fixtures_users_with_the_runtimes_variables() {
+    let sandbox = node(2);
+    let tests = [
+        ("use", "test $AMD_SERIALIZE_KERNEL = 3 && touch litter", "FIXTURES_REQUIRED f"),
+        ("clean.up+", "if rm litter; then false; fi", "FIXTURES_CLEANUP f"),
+    ];
+    project(&sandbox, &tests);
+    let first = sandbox.run("HIP_VISIBLE_DEVICES=1 AMD_SERIALIZE_KERNEL=3 gpu-run build").exits(1).stdout;
+    let line = text(&results(&first)["clean.up+"]["rerun"]);
+    assert!(line.contains("-R '^clean[.]up[+]$'") && !line.contains("VISIBLE"), "{line}");
+    assert_eq!(statuses(&sandbox.run(&line).exits(1).stdout), "clean.up+=failed use=passed");
+}
+
+#[test]
 fn replay_takes_only_names_and_tells_how_the_node_differs() {
     let sandbox = failing_project();
     sandbox.run("rocm-detect | gpu-run - build >run.jsonl").exits(1);
@@ -96,6 +110,9 @@ fn replay_runs_what_a_killed_run_was_running_and_refuses_what_it_cannot_repeat()
         sandbox.write("saved", stream);
         sandbox.run("gpu-run build --replay saved").exits(3).says(words);
     }
+    project(&sandbox, &[("other", "true", ""), ("off", "false", "DISABLED ON")]);
+    sandbox.write("saved", format!("{}\n{}", result("other", "failed"), result("off", "failed")));
+    sandbox.run("gpu-run build --replay saved").exits(3).says("lacks or disables, such as `off`");
 }
 
 #[test]
@@ -106,6 +123,8 @@ fn a_wrapper_is_put_before_the_selected_test_only() {
     assert_eq!(statuses(&run.stdout), with_its_needs());
     assert_eq!([ODD, "serve", "trace"].map(|name| log(&run.stdout, name)), ["checking two words in deep", "", ""]);
     assert_eq!(run.records("run")[0]["wrapper"], "./checker 'two words'");
+    sandbox.ok("gpu-run build --wrap true | report-render --markdown report.md");
+    assert!(sandbox.read("report.md").contains("run under true"));
     sandbox.run("gpu-run build --wrap valgrindd").exits(3).says("there is no program `valgrindd`");
     sandbox.run("gpu-run build --wrap \"a 'b\"").exits(2).says("a quote is not closed");
 }
@@ -157,8 +176,24 @@ fn gdb_debugs_the_test_with_an_environment_that_is_not_its_own() {
     let batch = sandbox.run("gpu-run build --wrap 'gdb -batch -ex run -ex bt --args'").exits(1).stdout;
     assert_eq!(statuses(&batch), "crashes=failed passes=passed");
     assert!(log(&batch, "crashes").contains("main () at program.c:4"));
-    for never_runs in ["gdb --args", "gdb -batch", "gdb -batch -ex start --args"] {
+    for never_runs in ["gdb -batch", "gdb -batch -ex start --args"] {
         sandbox.run(&format!("gpu-run build -R passes --wrap '{never_runs}'")).exits(1);
+    }
+    sandbox.run("gpu-run build -R passes --wrap 'gdb --args'").exits(2).says("needs the terminal to itself");
+    sandbox.run("gpu-run build --wrap 'gdb --args'").exits(2).says("2 tests are selected");
+}
+
+#[test]
+#[ignore = "needs apt-get"]
+fn gdb_never_makes_a_crash_a_pass() {
+    let sandbox = compiled("gdb");
+    let tests = "add_test(plain ./program)\nadd_test(inverted ./program)\nadd_test(matched ./program)
+        set_tests_properties(inverted PROPERTIES WILL_FAIL ON)
+        set_tests_properties(matched PROPERTIES PASS_REGULAR_EXPRESSION main)";
+    sandbox.write("build/CTestTestfile.cmake", tests);
+    for before in ["", "timeout 60", "env A=1"] {
+        let run = sandbox.run(&format!("CRASH=1 gpu-run build --wrap '{before} gdb -batch -ex run -ex bt --args'"));
+        assert_eq!(statuses(&run.exits(1).stdout), "inverted=not-run matched=not-run plain=failed", "{before}");
     }
 }
 

@@ -4,10 +4,12 @@
 pub fn exact_pattern(name: &str) -> String {
     let mut pattern = "^".to_owned();
     for character in name.chars() {
-        if r"\^$.[]()|*+?".contains(character) {
-            pattern.push('\\');
+        match character {
+            // In a shell, brackets need plainer quoting than a backslash does.
+            '$' | '.' | '(' | ')' | '|' | '*' | '+' | '?' => pattern.extend(['[', character, ']']),
+            '\\' | '^' | '[' | ']' => pattern.extend(['\\', character]),
+            _ => pattern.push(character),
         }
-        pattern.push(character);
     }
     pattern + "$"
 }

@@ -82,6 +82,11 @@ impl ListedTest {
         ["PASS", "FAIL", "SKIP"].iter().any(|kind| self.property(&format!("{kind}_REGULAR_EXPRESSION")).is_some())
     }
 
+    /// Whether ctest can pass it although its exit status is not 0.
+    pub fn may_pass_despite_its_status(&self) -> bool {
+        self.property("WILL_FAIL") == Some(&Value::Bool(true)) || self.property("PASS_REGULAR_EXPRESSION").is_some()
+    }
+
     pub fn property(&self, name: &str) -> Option<&Value> {
         self.properties.iter().find(|property| property.name == name).map(|property| &property.value)
     }

@@ -250,12 +250,17 @@ impl CtestArgs {
     pub fn repeats(&self) -> bool {
         self.repeat.is_some() || self.ctest_arg.iter().any(|word| word.starts_with("--repeat"))
     }
+
+    pub fn repeats_passes(&self) -> bool {
+        self.repeat.iter().chain(&self.ctest_arg).any(|word| word.contains("until-fail"))
+    }
 }
 
 fn repeat(text: &str) -> Result<String> {
     let is_known = |(mode, count): (&str, &str)| {
         ["until-pass", "until-fail", "after-timeout"].contains(&mode) && count.parse::<NonZeroU16>().is_ok()
     };
-    ensure!(text.split_once(':').is_some_and(is_known), "write until-pass:N, until-fail:N or after-timeout:N");
+    let fix = "write until-pass:N, until-fail:N or after-timeout:N, with N from 1 to 65535";
+    ensure!(text.split_once(':').is_some_and(is_known), fix);
     Ok(text.to_owned())
 }

@@ -63,6 +63,7 @@ impl Arguments {
                 retries: self.retries.or(run.retries).unwrap_or(0),
                 stop_on_failure: self.stop_on_failure,
                 ctest_repeats: self.ctest.repeats(),
+                repeats_passes: self.ctest.repeats_passes(),
                 repeats_fixtures: false,
             },
             coverage: self.coverage,

@@ -62,6 +62,8 @@ pub struct RetryPolicy {
     pub retries: u32,
     pub stop_on_failure: bool,
     pub ctest_repeats: bool,
+    /// `--repeat until-fail`.
+    pub repeats_passes: bool,
     /// ctest repeats a fixture and the tests that require it as one unit.
     pub repeats_fixtures: bool,
 }
@@ -161,7 +163,7 @@ impl<'a, A> Lifecycle<'a, A> {
             }
             Event::CtestStarted(_) | Event::Launched(..) | Event::AttemptEnded(..) => {}
         }
-        if !self.policy.ctest_repeats {
+        if !self.policy.ctest_repeats || self.ended.is_some_and(|test| self.has_ended_its_repeats(test)) {
             decisions.extend(self.retry_or_report());
         }
         decisions
@@ -267,6 +269,11 @@ impl<'a, A> Lifecycle<'a, A> {
         self.policy.repeats_fixtures && fixtures.iter().any(|names| !names.is_empty())
     }
 
+    /// ctest would go on after a failure that only gpu-run has seen, such as a time limit, and a pass would hide it.
+    fn has_ended_its_repeats(&self, test: usize) -> bool {
+        self.policy.repeats_passes && self.lives[test].result.as_ref().is_some_and(|result| result.status.is_failure())
+    }
+
     /// A test's repeats stay in one round, since the next ctest would count them from the start.
     fn is_held_back(&self, test: usize) -> bool {
         self.is_stopped() || (self.is_draining && !self.lives[test].is_repeating && !self.repeats_with_fixture(test))
@@ -333,8 +340,13 @@ impl<'a, A> Lifecycle<'a, A> {
         None
     }
 
-    fn record(&mut self, test: usize, result: TestResult) {
+    fn record(&mut self, test: usize, mut result: TestResult) {
         let life = &mut self.lives[test];
+        // A retry that the end of the run cut short says less than the failure before it.
+        let was_cut_short = self.is_interrupted || (self.stop_reason.is_some() && result.reason == self.stop_reason);
+        if let Some(failure) = life.result.as_ref().filter(|last| was_cut_short && last.status.is_failure()) {
+            keep_cause(&mut result, failure);
+        }
         life.result = Some(add_attempt(life.result.take(), result));
         self.set_state(test, State::Ended);
     }
@@ -351,7 +363,7 @@ impl<'a, A> Lifecycle<'a, A> {
             self.is_draining |= self.policy.stop_on_failure;
             return None;
         }
-        if self.repeats_with_fixture(test) {
+        if self.repeats_with_fixture(test) && !self.has_ended_its_repeats(test) {
             self.set_state(test, State::Repeatable);
             return None;
         }

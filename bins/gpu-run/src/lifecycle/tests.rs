@@ -3,8 +3,13 @@ use lib_common::records::TestStatus::{Crashed, Failed, NotRun, Passed, Skipped, 
 
 use super::*;
 
-const NO_RETRIES: RetryPolicy =
-    RetryPolicy { retries: 0, stop_on_failure: false, ctest_repeats: false, repeats_fixtures: false };
+const NO_RETRIES: RetryPolicy = RetryPolicy {
+    retries: 0,
+    stop_on_failure: false,
+    ctest_repeats: false,
+    repeats_passes: false,
+    repeats_fixtures: false,
+};
 
 /// Stands in for the runner, and keeps its own account of what became of each test.
 struct Harness<'a> {
@@ -149,7 +154,8 @@ fn random_tests(random: &mut fastrand::Rng) -> Vec<PlannedTest> {
 
 fn random_policy(random: &mut fastrand::Rng) -> RetryPolicy {
     let (retries, stop_on_failure, ctest_repeats) = (random.u32(..3), random.u8(..4) == 0, random.bool());
-    RetryPolicy { retries, stop_on_failure, ctest_repeats, repeats_fixtures: ctest_repeats && random.bool() }
+    let [repeats_passes, repeats_fixtures] = [(); 2].map(|()| ctest_repeats && random.bool());
+    RetryPolicy { retries, stop_on_failure, ctest_repeats, repeats_passes, repeats_fixtures }
 }
 
 fn random_status(random: &mut fastrand::Rng) -> TestStatus {

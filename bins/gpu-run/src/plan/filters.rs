@@ -114,8 +114,12 @@ pub fn add_fixtures(tests: &mut [PlannedTest], allowed: &HashSet<usize>) {
 pub fn add_dependencies(tests: &mut [PlannedTest]) {
     let graph = Graph::of_all(tests);
     let mut pending: Vec<usize> = (0..tests.len()).filter(|index| tests[*index].is_candidate()).collect();
+    // A cleanup that is chosen without its fixture's users would have nothing to clean up.
+    let is_alone = |test: usize| !graph.users_before(test).iter().any(|user| tests[*user].is_candidate());
+    let lone: HashSet<usize> = pending.iter().copied().filter(|it| tests[*it].is_requested && is_alone(*it)).collect();
     while let Some(index) = pending.pop() {
-        for needed in graph.needs(index) {
+        let users = graph.users_before(index).iter().copied().filter(|_| lone.contains(&index));
+        for needed in graph.needs(index).chain(users) {
             if tests[needed].selection == Selection::Omitted {
                 tests[needed].selection = Selection::Run { reason: None };
                 pending.push(needed);

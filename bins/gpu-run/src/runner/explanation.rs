@@ -33,9 +33,8 @@ pub fn explain(
     if result.status == TestStatus::Passed && result.cases.is_some_and(|counts| counts.total() == 0) {
         findings.push(codes::NO_CASES.finding(format!("`{name}` passed without running a case; check its filter")));
     }
-    let may_expect_failure = test.property("WILL_FAIL").is_some() || test.property("PASS_REGULAR_EXPRESSION").is_some();
     if result.status == TestStatus::Passed
-        && !may_expect_failure
+        && !test.may_pass_despite_its_status()
         && let Some(case) = diagnosis.cases.iter().find(|case| case.status.is_failure())
     {
         let words = if case.status == CaseStatus::Crashed { "did not finish" } else { "failed" };
@@ -67,7 +66,7 @@ fn ending(result: &TestResult, test: &ListedTest) -> Option<String> {
             Some("it succeeded, but has WILL_FAIL".to_owned())
         }
         (TestStatus::Failed, Some(signal)) if reason.is_none() => {
-            Some(format!("its exit code is the one that a shell gives for {signal}"))
+            Some(format!("its exit status is the one that a shell gives for {signal}"))
         }
         _ => reason,
     }

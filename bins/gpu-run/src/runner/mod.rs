@@ -47,7 +47,7 @@ use crate::process::{Signals, Supervised, Supervisor, await_input};
 use crate::run_dir::RunDir;
 use crate::settings::{OutputOptions, Settings};
 use crate::time_limits::TestLimits;
-use crate::{host, needs, wrapper};
+use crate::{host, needs};
 
 const CATCH_UP_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -96,6 +96,8 @@ struct Runner<'a> {
 }
 
 pub fn run(stage: &Stage, settings: &Settings, pool: &Pool, plan: &Plan, signals: &mut Signals) -> Result<()> {
+    let requested = plan.tests.iter().filter(|test| test.is_requested).count();
+    let terminal = settings.wrapper.as_ref().map(|wrapper| wrapper.terminal_for(requested)).transpose()?.flatten();
     let run_dir = &RunDir::create(&plan.tree, settings.output_dir.as_deref())?;
     let demand = needs::of_run(settings, plan.tests.iter(), pool.limit);
     let Some(leases) = lease::acquire(stage, &settings.leases, &pool.gpus, demand, signals)? else { return Ok(()) };
@@ -103,8 +105,6 @@ pub fn run(stage: &Stage, settings: &Settings, pool: &Pool, plan: &Plan, signals
     announce(stage, settings, plan, run_dir, pool, &leases, demand.most);
 
     thread::scope(|scope| {
-        let is_single = plan.tests.iter().filter(|test| test.is_requested).count() == 1;
-        let terminal = settings.wrapper.as_ref().filter(|_| is_single).and_then(|_| wrapper::foreground_group());
         let output = match terminal {
             Some(_) => OutputOptions { shows_bar: false, progress_interval: Duration::ZERO, ..settings.output },
             None => settings.output,

@@ -29,6 +29,7 @@ use crate::planned_test::PlannedTest;
 use crate::process::{Signals, await_input};
 use crate::settings::CoverageScope;
 use crate::time_limits;
+use crate::wrapper::Wrapper;
 
 const REMARKS_KEPT: usize = 12;
 /// With a coverage directory for each test, tests wait for a reader that is this far behind.
@@ -222,8 +223,12 @@ impl Round<'_, '_> {
                     self.void(foreign_tests());
                 }
                 let Some(test) = self.ctest.test_of(number) else { return Ok(()) };
-                let (status, reason) = self.amend(test, status, reason, seconds, remarks);
-                self.send(Event::CtestJudged(test, status, reason))?;
+                let (amended, reason) = self.amend(test, status, reason, seconds, remarks);
+                // This ctest would go on to the fixture's users. The next one learns that the setup has failed.
+                if amended.is_failure() && !status.is_failure() && !tests[test].listed.fixtures_setup.is_empty() {
+                    self.send(Event::Drain)?;
+                }
+                self.send(Event::CtestJudged(test, amended, reason))?;
             }
         }
         Ok(())
@@ -259,6 +264,11 @@ impl Round<'_, '_> {
         }
         if context.has_terminal(test) && test.listed.is_judged_by_output() {
             let reason = "its output went to the terminal, so its regular expressions could not be checked";
+            return (TestStatus::NotRun, Some(reason.to_owned()));
+        }
+        let is_debugged = test.is_requested && context.settings.wrapper.as_ref().is_some_and(Wrapper::is_gdb);
+        if is_debugged && status == TestStatus::Passed && test.listed.may_pass_despite_its_status() {
+            let reason = "under gdb, WILL_FAIL and PASS_REGULAR_EXPRESSION cannot tell a pass from a crash";
             return (TestStatus::NotRun, Some(reason.to_owned()));
         }
         (status, reason)

@@ -8,6 +8,7 @@ use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use lib_common::records::{CaseCounts, CaseStatus, Record, Run, TestResult, TestStatus};
 use lib_common::stream::write_record;
+use lib_common::text::counted;
 use quick_xml::errors::Error as XmlError;
 use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
@@ -268,15 +269,15 @@ impl Reader {
             self.write(test)?;
         }
         let claim = if suite.claimed_failures > suite.failures {
-            Some(format!("{} failures and errors but shows {}", suite.claimed_failures, suite.failures))
+            Some(format!("{} but shows {}", counted(suite.claimed_failures, "failure"), suite.failures))
         } else {
             // Catch2 and doctest count assertions as tests, so only a suite with none at all can be caught.
             (suite.claimed_tests > 0 && suite.tests == 0)
-                .then(|| format!("{} tests but shows none", suite.claimed_tests))
+                .then(|| format!("{} but shows none", counted(suite.claimed_tests, "test")))
         };
         if let Some(claim) = claim {
-            let message =
-                format!("the suite `{}` counts {claim}; see the output of the program that wrote it", suite.name);
+            let subject = if suite.name.is_empty() { "a suite".into() } else { format!("the suite `{}`", suite.name) };
+            let message = format!("{subject} counts {claim}; see the output of the program that wrote it");
             self.wrong_totals.get_or_insert((suite.position, message));
         }
         match self.suites.last_mut() {

@@ -76,6 +76,11 @@ impl Testcase {
         self.class == self.name && !self.name.is_empty() && !self.status.is_empty()
     }
 
+    /// pytest leaves a case without a name if it is interrupted during it.
+    fn is_unfinished(&self) -> bool {
+        self.name.is_empty() && self.class.is_empty() && self.failures.is_empty() && self.skipped.is_none()
+    }
+
     /// How many of its suite's `failures` and `errors` it accounts for. Catch2 and doctest count assertions.
     pub fn failures_shown(&self) -> usize {
         if self.verdict(Dialect::Other).is_failure() { self.failures.len().max(1) } else { 0 }
@@ -103,6 +108,7 @@ impl Testcase {
             (_, Some("disabled")) if dialect == Dialect::Ours => TestStatus::Disabled,
             ("skip" | "skipped" | "ignored", _) | (_, Some(_)) => TestStatus::Skipped,
             _ if self.result == "skipped" => TestStatus::Skipped,
+            _ if self.is_unfinished() => TestStatus::NotRun,
             _ => TestStatus::Passed,
         }
     }
@@ -142,6 +148,7 @@ impl Testcase {
                 text.lines().map(str::trim).filter(|line| !line.is_empty()).find(says_why).unwrap_or(&skipped.kind)
             }
             (None, Some(failure)) if !failure.message.contains('\n') => failure.message.trim(),
+            _ if self.is_unfinished() => "a case has no name and no verdict, as when pytest is interrupted",
             _ => "",
         };
         let line = secrets::masked(line);

@@ -117,6 +117,10 @@ impl Verdict {
             }
             reasons.extend(measured.map(|lines| format!("{} of lines covered", lines.percent_text())));
         }
+        if let Some(wrapper) = report.runs.iter().find_map(|run| run.run.wrapper.as_deref()) {
+            let program = wrapper.split_whitespace().next().unwrap_or(wrapper);
+            reasons.push(format!("run under {program}"));
+        }
         if let Some(part) = report.part_of_run() {
             reasons.insert(0, format!("only part of a run ({part})"));
         }

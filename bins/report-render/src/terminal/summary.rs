@@ -57,7 +57,8 @@ fn findings(report: &Report, shown: &[Finding]) -> String {
             Severity::Error => style("error").red(),
             Severity::Warning => style("warning").yellow(),
         };
-        format!("{}: {}\n", severity.bold(), inert(&format!("{text} [{}]", finding.code)))
+        let lines: Vec<_> = format!("{text} [{}]", finding.code).lines().map(|line| inert(line).to_string()).collect();
+        format!("{}: {}\n", severity.bold(), lines.join("\n  | "))
     };
     findings.by_ref().take(MAX_ROWS).map(line).collect::<String>() + &more(findings.count(), "finding")
 }

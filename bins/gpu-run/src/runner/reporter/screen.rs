@@ -69,7 +69,7 @@ impl<'a> Screen<'a> {
         }
         let mut text = line(&self.status(result), result.seconds, &result.gpus, &result.name);
         let exit = result.exit_code.filter(|code| *code != 0 && result.status == TestStatus::Failed);
-        let reason = result.reason.clone().or(exit.map(|code| format!("exit code {code}")));
+        let reason = result.reason.clone().or(exit.map(|code| format!("exit status {code}")));
         text.extend(reason.map(|reason| format!(" ({})", inert(&secrets::masked(reason)))));
         if self.stage.is_streaming() {
             text += &format!(" [{}/{}]", progress.0, progress.1);
