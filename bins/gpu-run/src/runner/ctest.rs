@@ -69,7 +69,10 @@ pub fn start(
     let entries = entries
         .map(|(test, cost)| Entry { test: &test.listed, gpus: gpus.share_of(test), cost, timeout: timeout(test) })
         .collect();
-    let default_timeout = context.limits.default.map(for_ctest);
+    // The default goes back the way it came, since older releases apply the setting to tests that ignore the flag.
+    let longer_default = context.limits.default.map(for_ctest);
+    let timeout_flag = settings.ctest.timeout.filter(|seconds| *seconds > 0.0);
+    let default_timeout = longer_default.filter(|_| timeout_flag.is_none());
     let launcher = &supervisor.own_program;
     let hooks =
         Overlay { tree: &plan.tree, custom: &plan.custom, launcher, entries, has_resources, default_timeout, commands }
@@ -87,7 +90,7 @@ pub fn start(
     let process = supervisor.start(Kind::Ctest, plan.ctest.program(), gpus.descriptors(), |command| {
         command.args(["-V", "-j", &parallel.to_string()]).args(hooks.arguments());
         if let Some(seconds) = settings.ctest.timeout {
-            let seconds = default_timeout.filter(|_| seconds > 0.0).unwrap_or(seconds);
+            let seconds = longer_default.filter(|_| timeout_flag.is_some()).unwrap_or(seconds);
             command.args(["--timeout", &seconds.to_string()]);
         }
         command.args(plan.tree.config().into_iter().flat_map(|name| ["-C", name])).args(&settings.ctest.arguments);
