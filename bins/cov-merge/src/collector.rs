@@ -13,13 +13,13 @@ use lib_common::threads::lock;
 use rustc_hash::FxHashMap;
 
 use crate::files::SuiteName;
-use crate::merge::Versions;
 use crate::model::{FileCoverage, Throws};
 use crate::paths;
 use crate::problems::Problems;
 use crate::report::{Branch, Report, ReportFile};
 use crate::settings::{Aliases, Options, RootHints, Settings};
 use crate::sources::{Source, Sources, is_internal_function};
+use crate::versions::Versions;
 
 /// Enough that two threads seldom wait for each other over different sources.
 const LOCKS: usize = 1024;

@@ -20,6 +20,7 @@ pub mod report;
 mod settings;
 mod sources;
 mod streams;
+mod versions;
 
 use std::process::ExitCode;
 

@@ -1,7 +1,7 @@
 //! The one merge, for a run and for its baseline: it reads every input, and makes the records.
 
 mod records;
-mod versions;
+mod staleness;
 
 use std::collections::BTreeSet;
 use std::io::BufReader;
@@ -15,7 +15,6 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub use self::records::lines_only_in;
-pub use self::versions::Versions;
 use crate::collector::{Collected, Collector, Details};
 use crate::files::{InputFile, without_repeats};
 use crate::formats;
@@ -121,7 +120,7 @@ pub fn merge(
     let mut merged = Merged { origin, files, totals, tests: saved.tests, settings: settings.clone() };
     merged.origin.excluded_files = excluded_files(&saved.origins, &sources, &merged);
     if purpose == Purpose::Run {
-        versions::record(&collected, &mut merged);
+        staleness::record(&collected, &mut merged);
     }
     report_negative_counts(&collected, settings.strict_counts && purpose == Purpose::Run, &problems);
     report_missing_sources(&collected, &merged, &settings, &problems);

@@ -1,10 +1,9 @@
-//! Which version of each source file its figures are of.
+//! Whether the figures of each source file are of one known version of it, or stale.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::time::SystemTime;
 
-use lib_common::records::{ALL_SUITE, CoverageOrigin};
+use lib_common::records::ALL_SUITE;
 use lib_common::text;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -13,38 +12,6 @@ use crate::collector::Collected;
 use crate::merged::{Merged, find};
 use crate::paths::modified;
 use crate::settings::Build;
-
-/// What the inputs say of one source file.
-#[derive(Default)]
-pub struct Versions {
-    /// Some input is no stream, and so is taken to be of the file as it lies here.
-    is_measured_here: bool,
-    oldest_that_ran: Option<SystemTime>,
-    newest: Option<SystemTime>,
-    saved_digests: BTreeSet<String>,
-    was_stale: bool,
-}
-
-impl Versions {
-    /// `built` is when the source was compiled into this input, if that is known.
-    pub fn add_input(&mut self, built: Option<SystemTime>, ran: bool) {
-        self.is_measured_here = true;
-        self.newest = self.newest.max(built);
-        if ran {
-            self.oldest_that_ran = self.oldest_that_ran.into_iter().chain(built).min();
-        }
-    }
-
-    pub fn add_saved(&mut self, origin: &CoverageOrigin, path: &str) {
-        self.saved_digests.extend(origin.source_digests.get(path).cloned());
-        self.was_stale |= origin.stale_files.contains(path);
-    }
-
-    /// An old object that never ran may be of a target that is no longer built, so a newer one outweighs it.
-    fn built(&self) -> Option<SystemTime> {
-        self.oldest_that_ran.or(self.newest)
-    }
-}
 
 /// Fills in the origin's `source_digests` and `stale_files`.
 pub fn record(collected: &[Collected], merged: &mut Merged) {
