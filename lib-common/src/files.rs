@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
@@ -156,4 +156,17 @@ pub fn append(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
         .open(path)
         .and_then(|mut file| file.write_all(contents.as_ref()))
         .with_context(|| format!("cannot append to {}", path.display()))
+}
+
+/// Resolves `.` and `..` by the text alone, so the path may be one of another machine.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut result = PathBuf::new();
+    for part in path.components() {
+        match (part, result.components().next_back()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => drop(result.pop()),
+            _ => result.push(part),
+        }
+    }
+    result
 }

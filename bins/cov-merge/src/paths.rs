@@ -4,18 +4,7 @@ use std::env;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
-/// Resolves `.` and `..` by the text alone.
-pub fn normalize(path: &Path) -> PathBuf {
-    let mut result = PathBuf::new();
-    for part in path.components() {
-        match (part, result.components().next_back()) {
-            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
-            (Component::ParentDir, Some(Component::Normal(_))) => drop(result.pop()),
-            _ => result.push(part),
-        }
-    }
-    result
-}
+use lib_common::files::normalize;
 
 /// Absolute, with links resolved as far as the path exists.
 pub fn real(path: &Path) -> PathBuf {

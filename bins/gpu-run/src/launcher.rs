@@ -11,11 +11,12 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::{self, Command};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use lib_common::files::normalize;
 use lib_common::process::is_executable;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
@@ -202,14 +203,7 @@ fn find_program(program: &Path, grant: &Grant) -> Option<PathBuf> {
     let in_path = || env::split_paths(&search_path).map(|dir| dir.join(name)).find(|path| is_executable(path));
     let found = if dir.as_os_str().is_empty() { nearby.or_else(in_path) } else { nearby };
     // ctest takes out each `..` without looking at the files.
-    let mut path = PathBuf::new();
-    for component in std::path::absolute(found?).ok()?.components() {
-        match component {
-            Component::ParentDir => _ = path.pop(),
-            other => path.push(other),
-        }
-    }
-    Some(path)
+    Some(normalize(&std::path::absolute(found?).ok()?))
 }
 
 /// A socket's path may have only 107 bytes, so it is named through a descriptor of its directory.

@@ -2,17 +2,17 @@
 
 use std::path::Path;
 
+use lib_common::files::normalize;
 use lib_common::records::ALL_SUITE;
 use lib_common::text::{self, counted};
 
 use crate::merge::{Outcome, lines_only_in};
-use crate::paths;
 use crate::sources::Source;
 
 pub fn explain(outcome: &Outcome, asked: &Path) -> String {
     let sources = outcome.sources.all();
     let mut meant: Vec<_> = sources.iter().filter(|source| source.answers_to(asked)).collect();
-    if let Some(exact) = meant.iter().copied().find(|source| Path::new(&source.path) == paths::normalize(asked)) {
+    if let Some(exact) = meant.iter().copied().find(|source| Path::new(&source.path) == normalize(asked)) {
         meant = vec![exact];
     }
     if meant.is_empty() {

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::layer::{Label, Layer};
-use crate::paths::{has_drive, normalize, portable, working_dir};
+use lib_common::files::normalize;
+
+use crate::paths::{has_drive, portable, working_dir};
 
 #[derive(Clone)]
 pub struct PathMap {

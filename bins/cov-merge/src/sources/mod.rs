@@ -10,13 +10,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
+use lib_common::files::normalize;
 use lib_common::threads::lock;
 use rustc_hash::FxHashMap;
 
 use self::annotations::Annotations;
 pub use self::annotations::is_internal_function;
 pub use self::kernels::forget_measured_kernels;
-use crate::paths::{has_drive, normalize, portable, real, relative, working_dir};
+use crate::paths::{has_drive, portable, real, relative, working_dir};
 use crate::settings::{Aliases, Candidate, Settings};
 
 /// A source file that some input names, and what the settings make of it.

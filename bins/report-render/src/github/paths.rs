@@ -1,8 +1,9 @@
 //! The path that a test's source file has in the repository, without which GitHub cannot place an annotation.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use lib_common::diff::repository_prefix;
+use lib_common::files::normalize;
 use lib_common::records::TestResult;
 
 use crate::model::{Report, TestRun};
@@ -13,11 +14,11 @@ pub fn in_repository(report: &Report, run: &TestRun, result: &TestResult, file: 
     let source_dir = run.run.source_dir.as_deref().unwrap_or("");
     let here = report.sources.root();
     let file = if Path::new(file).is_absolute() {
-        normalized(Path::new(file))
+        normalize(Path::new(file))
     } else {
         // Compilers give paths from the build directory, and pytest from the test's or the project's.
         let dirs = [result.directory.as_deref().unwrap_or(""), &run.run.build_dir, source_dir].map(Path::new);
-        let below = |dir: &Path| dir.is_absolute().then(|| normalized(&dir.join(file)));
+        let below = |dir: &Path| dir.is_absolute().then(|| normalize(&dir.join(file)));
         let found = dirs.into_iter().chain([here]).filter_map(below).find(|path| path.is_file());
         let likely = if file.starts_with("../") { dirs[1] } else { dirs[2] };
         found.or_else(|| below(likely)).or_else(|| below(here))?
@@ -48,17 +49,4 @@ fn from_top(file: &Path, dir: &Path, prefix: &Path) -> Option<String> {
     };
     let below = |file: &Path, dir: &Path| Some(prefix.join(file.strip_prefix(dir).ok()?).display().to_string());
     below(file, dir).or_else(|| below(&file.canonicalize().ok()?, &dir.canonicalize().ok()?))
-}
-
-/// Without `..`, whether or not the file is on this machine.
-fn normalized(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            plain.pop();
-        } else {
-            plain.push(component);
-        }
-    }
-    plain
 }

@@ -1,10 +1,11 @@
 //! Finds the source file that a failure points to. Tests are seldom measured, so such a file gets a chunk of its own.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::Result;
+use lib_common::files::normalize;
 use lib_common::languages::FileKind;
 use lib_common::records::TestResult;
 use serde::Serialize;
@@ -43,7 +44,7 @@ impl<'a> Locations<'a> {
         // The sources may have moved since the run.
         let recorded = [Some(self.report.origin.root.as_str()), source_dir].into_iter().flatten().map(Path::new);
         let roots = Vec::from_iter([root].into_iter().chain(recorded).filter(|root| root.is_absolute()));
-        let path = starts.map(|start| without_dots(&start.join(file))).find_map(|whole| {
+        let path = starts.map(|start| normalize(&start.join(file))).find_map(|whole| {
             let mut paths = roots.iter().filter_map(|root| whole.strip_prefix(root).ok()?.to_str());
             paths.find(|path| self.is_source(path)).map(str::to_owned)
         });
@@ -74,17 +75,4 @@ impl<'a> Locations<'a> {
         }
         Ok(written)
     }
-}
-
-/// By its spelling alone, since the directories may be those of another machine.
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            plain.pop();
-        } else {
-            plain.push(component);
-        }
-    }
-    plain
 }
