@@ -116,7 +116,7 @@ fn a_failure_links_to_its_source_line_and_shows_a_hung_tests_processes() {
     sandbox.write("tests/sum_test.py", "def test():\n    assert sum() == 2\n");
     sandbox.write("settings", "private words\n");
     sandbox.ok("ln -s settings link.py");
-    let at = |name: &str, file: &str| with(failed(name, name), json!({"cause_file": file, "cause_line": 2}));
+    let at = |name: &str, file: &str| with(failed(name, file), json!({"cause_file": file, "cause_line": 2}));
     let records = [
         json!({"type": "run", "source_dir": "/elsewhere", "build_dir": "/elsewhere/build"}),
         at("a.measured", "/elsewhere/src/sum.cpp"),
@@ -148,7 +148,12 @@ fn repeated_findings_are_shown_once_and_keep_their_line_breaks() {
     let sandbox = Sandbox::new();
     let finding =
         |code: &str, message: &str| json!({"type": "finding", "severity": "warning", "code": code, "message": message});
-    let repeated = (0..116).map(|number| finding("no-suite", &format!("the test `t{number}` is in no suite")));
+    let repeated = (0..116).map(|number| {
+        with(
+            finding("no-suite", &format!("the test `t{number}` is in no suite")),
+            json!({"test": format!("t{number}")}),
+        )
+    });
     let others = [finding("other", "first line\nsecond line"), finding("other", "unlike it"), result("one", "passed")];
     write_stream(&sandbox, repeated.chain(others));
     let browser = open(&sandbox, 0, "");
@@ -162,15 +167,15 @@ fn repeated_findings_are_shown_once_and_keep_their_line_breaks() {
 #[ignore = "needs Debian's chromium and chromium-driver"]
 fn the_page_without_scripts_shows_causes_cases_and_the_line_to_rerun() {
     let sandbox = Sandbox::new();
-    let case = json!({"type": "case", "test": "a", "name": "Sum.<int>", "status": "failed", "message": "1 != 2"});
-    let first = with(failed("a", "a.cpp:3: Failure\n  <b>1</b>"), json!({"rerun": "gpu-run build -R a"}));
-    let old = with(result("c", "failed"), json!({"log_tail": "no such file"}));
-    write_stream(&sandbox, [case, first.clone(), with(first, json!({"name": "b"})), old]);
+    let case = json!({"type": "case", "test": "one", "name": "Sum.<int>", "status": "failed", "message": "1 != 2"});
+    let first = with(failed("one", "a.cpp:3: Failure\n  <b>1</b>"), json!({"rerun": "gpu-run build -R one"}));
+    let old = with(result("with-no-cause", "failed"), json!({"log_tail": "no such file"}));
+    write_stream(&sandbox, [case, first.clone(), with(first, json!({"name": "two"})), old]);
     let browser = open(&sandbox, 1, "");
     browser.devtools("Emulation.setScriptExecutionDisabled", json!({"value": true}));
     browser.visit(&sandbox.path("site/index.html"), "");
-    let blocks = ["a.cpp:3: Failure\n  <b>1</b>", "Sum.<int>: 1 != 2", "gpu-run build -R a", "no such file"];
+    let blocks = ["a.cpp:3: Failure\n  <b>1</b>", "Sum.<int>: 1 != 2", "gpu-run build -R one", "no such file"];
     browser.expect("all('#plain pre').map((it) => it.innerText)", blocks);
     browser.shows("#plain summary", &["and 1 more"]);
-    sandbox.ok("grep '^<tr><td>a<.*Failure.*</tr>$' site/index.html");
+    sandbox.ok("grep '^<tr><td>one<.*Failure.*</tr>$' site/index.html");
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ptr;
 
-use lib_common::records::{TestResult, TestStatus};
+use lib_common::records::TestResult;
 use serde_json::{Value, json};
 
 use crate::model::{Report, TestRun};
@@ -26,10 +26,9 @@ pub struct Explanation<'a> {
     file: Option<&'a str>,
 }
 
-/// Tests that never started are usually the victims of others, so they come after those. Flaky ones come last.
+/// Flaky tests come last.
 pub fn all(report: &Report) -> Vec<Failure<'_>> {
     let mut failures = Vec::from_iter(report.failure_groups().into_iter().map(|it| Failure { members: it.members }));
-    failures.sort_by_key(|failure| failure.members[0].1.status == TestStatus::NotRun);
     let flaky = report.results_with_runs().filter(|(_, result)| result.flaky && !result.status.is_failure());
     failures.extend(flaky.map(|member| Failure { members: vec![member] }));
     failures
