@@ -33,7 +33,7 @@ TaskPlugin=task/none
 MpiDefault=none
 MailProg=/bin/true
 MessageTimeout=100
-MinJobAge=0
+MinJobAge=3600
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
