@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154 # bench.sh sets $repository
 # Whether --affected-by chooses every test that a seeded change breaks, and how much time it saves.
-# CHANGES=25 makes the sample the proof in docs/selecting-tests.md.
+# CHANGES sets the number of changes for each build, and PROJECTS the projects.
 
 use_tool cmake
 use_tool ninja
