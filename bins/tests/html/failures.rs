@@ -61,6 +61,22 @@ fn the_first_screen_names_each_failure_with_its_cause() {
 
 #[test]
 #[ignore = "needs Debian's chromium and chromium-driver"]
+fn the_first_screen_names_a_case_once() {
+    let sandbox = Sandbox::new();
+    let case = |test: &str, status: &str| json!({"type": "case", "test": test, "name": "Sums.Add", "status": status});
+    let hang = json!({"reason": "stopped after 5 s", "cause": "case Sums.Add did not finish"});
+    let records = [
+        case("assert", "failed"),
+        failed("assert", "case Sums.Add failed:\nExpected: 1"),
+        case("hang", "crashed"),
+        with(result("hang", "timeout"), hang),
+    ];
+    write_stream(&sandbox, records);
+    open(&sandbox, 1, "").shows(".why", &["Sums.Add: Expected: 1", "Sums.Add: stopped after 5 s"]);
+}
+
+#[test]
+#[ignore = "needs Debian's chromium and chromium-driver"]
 fn a_failure_names_its_families() {
     let sandbox = Sandbox::new();
     let run = |family: &str| json!({"type": "run", "hostname": "node", "family": family});

@@ -39,10 +39,14 @@ pub fn summary(report: &Report) -> Vec<Value> {
     let numbers: HashMap<_, usize> = report.results().map(ptr::from_ref).zip(0..).collect();
     let entry = |failure: &Failure| {
         let (run, result) = failure.members[0];
-        let explanation = failure.explanation();
+        let case = run.failed_cases(result).next();
+        let mut explanation = failure.explanation();
+        if let Some(case) = case {
+            explanation = explanation.and_then(|it| it.without_heading(&case.name));
+        }
         json!({
             "tests": Vec::from_iter(failure.members.iter().map(|(_, result)| numbers[&ptr::from_ref(*result)])),
-            "case": run.failed_cases(result).next().map(|case| phrases::shortened(&case.name, BRIEF_CHARS)),
+            "case": case.map(|case| phrases::shortened(&case.name, BRIEF_CHARS)),
             "cause": explanation.as_ref().map(Explanation::brief),
             "isLog": explanation.is_some_and(|it| it.is_log),
         })
@@ -62,6 +66,15 @@ impl Failure<'_> {
 }
 
 impl Explanation<'_> {
+    /// For a place that names the case itself. `None` if the heading was all there is.
+    fn without_heading(self, case: &str) -> Option<Self> {
+        if !self.text.starts_with(&format!("case {case} ")) {
+            return Some(self);
+        }
+        let (_, rest) = self.text.split_once('\n')?;
+        Some(Self { text: rest.to_owned(), ..self })
+    }
+
     /// As much as fits on a line or two.
     pub fn brief(&self) -> String {
         let lines = Vec::from_iter(self.text.lines().filter(|line| line.chars().any(char::is_alphanumeric)));
