@@ -65,6 +65,18 @@ fn back_returns_to_a_function_far_down_the_list() {
 
 #[test]
 #[ignore = "needs Debian's chromium and chromium-driver"]
+fn a_list_keeps_growing_for_a_reader_who_never_leaves_its_end() {
+    let sandbox = large_change();
+    let browser = open(&sandbox, 0, "view=functions");
+    browser.evaluate(
+        "(new MutationObserver(() => scrollTo(0, 1e6)).observe(document.body, {childList: true, subtree: true}), \
+          scrollTo(0, 1e6))",
+    );
+    browser.expect("all('#functions a').length > 1000", true);
+}
+
+#[test]
+#[ignore = "needs Debian's chromium and chromium-driver"]
 fn the_last_show_more_passes_the_focus_to_the_first_new_row() {
     let sandbox = Sandbox::new();
     write_stream(&sandbox, (0..52).map(|number| result(&format!("t{number:02}"), "failed")));

@@ -41,9 +41,13 @@ function groupBy(items, keyOf) {
   return groups;
 }
 
-/** Calls `action` whenever the element comes near the screen. */
+/** Calls `action` once, when the element is near the screen. */
 function whenNear(element, action) {
-  const seen = (entries) => entries.some((entry) => entry.isIntersecting) && action();
+  const seen = (entries, observer) => {
+    if (!entries.some((entry) => entry.isIntersecting)) return;
+    observer.disconnect();
+    action();
+  };
   new IntersectionObserver(seen, { rootMargin: "600px" }).observe(element);
 }
 

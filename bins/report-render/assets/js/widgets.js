@@ -147,9 +147,17 @@ function paged(parent, items, build, { first = PAGE_ROWS, onScroll = false } = {
     if (index >= built.length) add(index - built.length + PAGE_ROWS);
     return built[index];
   };
+  // Watched anew for each page, since a fast scroll can keep the button near the screen throughout.
+  const addWhenNear = () => {
+    if (more.hidden) return;
+    whenNear(more, () => {
+      add(PAGE_ROWS);
+      addWhenNear();
+    });
+  };
   parent.replaceChildren();
   add(first);
-  if (onScroll && !more.hidden) whenNear(more, () => add(PAGE_ROWS));
+  if (onScroll) addWhenNear();
   return more;
 }
 
