@@ -53,9 +53,9 @@ fn the_printed_line_runs_the_test_with_all_that_it_needs() {
     let first = sandbox.run("UBSAN_OPTIONS='a b' LD_LIBRARY_PATH=/opt/own UNRELATED=1 gpu-run build").exits(1);
     let line = first.stderr.lines().find_map(|line| line.strip_prefix("  rerun: ")).unwrap();
     assert_eq!(results(&first.stdout)[ODD]["rerun"], line);
-    let (variables, _) = line.split_once("gpu-run /").unwrap();
-    assert!(variables.contains("UBSAN_OPTIONS='a b' ") && variables.contains("LD_LIBRARY_PATH=/opt/own "), "{line}");
-    assert!(!variables.contains("UNRELATED"), "{line}");
+    let (variables, _) = line.split_once(" gpu-run /").unwrap();
+    let either_order = ["UBSAN_OPTIONS='a b' LD_LIBRARY_PATH=/opt/own", "LD_LIBRARY_PATH=/opt/own UBSAN_OPTIONS='a b'"];
+    assert!(either_order.contains(&variables), "{line}");
     let again = sandbox.run(&format!("cd / && {line}")).exits(1).stdout;
     assert_eq!(statuses(&again), with_its_needs());
     assert_eq!(results(&again)[ODD]["gpus"], json!([0, 1]));

@@ -14,8 +14,10 @@ use serde_json::Value;
 pub use self::stream::{figures, numbers, of_kinds, records, text};
 
 /// Variables of the machine or CI job that would change what the programs do.
-const FOREIGN_PREFIXES: &[&str] =
-    &["GITHUB_", "ROCM_", "ROCR_", "HIP_", "HSA_", "CUDA_", "GPU_", "GCOV_", "CTEST_", "SLURM_", "CDASH_"];
+const FOREIGN_PREFIXES: &[&str] = &[
+    "GITHUB_", "AMD_", "GTEST_", "ROCM_", "ROCR_", "HIP_", "HSA_", "CUDA_", "GPU_", "GCOV_", "CTEST_", "SLURM_",
+    "CDASH_",
+];
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(3).unwrap().to_owned()
