@@ -22,7 +22,7 @@ extern "C" int __cxa_thread_atexit_impl(void (*)(void *), void *, void *);
 
 #ifdef __CUDA_ARCH__
 // Unoptimized code calls CUDA's wrappers of these barriers instead of inlining them, and cooperative groups use them.
-// With nvcc 13.0 and separable compilation, a correct kernel has faulted with those calls and passed without them.
+// With separable compilation the barrier's number is then unknown, so a block takes all 16 and fewer blocks fit.
 extern __device__ __device_builtin__ void __nvvm_barrier_sync(unsigned);
 extern __device__ __device_builtin__ void __nvvm_barrier_sync_cnt(unsigned, unsigned);
 // Only calls are replaced, since a built-in has no address.

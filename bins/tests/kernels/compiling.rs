@@ -215,6 +215,20 @@ fn the_barriers_of_cooperative_groups_are_inlined() {
 
 #[test]
 #[ignore = "needs conda-forge's nvcc"]
+fn ptxas_accepts_the_wait_before_each_kind_of_barrier() {
+    for (nvcc, architecture) in [("nvcc-12", "sm_60"), ("nvcc-12", "sm_90"), ("nvcc-13", "sm_90")] {
+        let sandbox = sandbox(nvcc);
+        copy(&sandbox, "barriers.cu");
+        assert_eq!(sandbox.ok(&format!("kernel-cov nvcc -arch={architecture} -dc --keep barriers.cu")).stderr, "");
+        let ptx = sandbox.read("barriers.ptx");
+        let barriers = ["barrier.sync", "barrier.red", "barrier.cluster"].map(|name| ptx.matches(name).count());
+        assert!(barriers[0] > 0 && barriers[1] > 0, "{barriers:?}");
+        assert_eq!(ptx.matches("bar.warp.sync").count(), barriers.iter().sum::<usize>());
+    }
+}
+
+#[test]
+#[ignore = "needs conda-forge's nvcc"]
 fn a_program_that_takes_the_address_of_a_barrier_still_links() {
     let sandbox = sandbox("nvcc-13");
     let source = "__global__ void wait(int id) {

@@ -142,3 +142,14 @@ fn a_program_computes_the_same_bits_with_counters() {
     assert_eq!([printed("kernel-cov --hit-or-miss"), printed("kernel-cov")], [plain.clone(), plain]);
     assert!(lines(&record(&sandbox.ok("cov-merge ."), "all", "results.cu")).values().all(|count| *count >= 1024));
 }
+
+#[test]
+fn no_thread_of_a_split_warp_gets_ahead_at_a_barrier() {
+    let sandbox = Sandbox::on_real_gpus();
+    copy(&sandbox, "barriers.cu");
+    for nvcc in ["nvcc", "nvcc -rdc=true", "nvcc -G", "--hit-or-miss nvcc -rdc=true"] {
+        let ran =
+            sandbox.ok(&format!("kernel-cov {nvcc} -arch=native barriers.cu -o barriers && timeout 20 ./barriers"));
+        assert_eq!((ran.stdout, ran.stderr), ("0\n".repeat(6), String::new()), "{nvcc}");
+    }
+}

@@ -94,7 +94,8 @@ pub fn of(function: &Function, calls_may_exit: bool, labels: &LabelLines) -> Vec
                 block.own.append(&mut named);
                 (copies.announced, is_empty) = (None, false);
             }
-            Statement::Instruction(Instruction { operation, last_operand, is_predicated, opening }) => {
+            Statement::Instruction(Instruction { operation, last_operand, guard, opening, .. }) => {
+                let is_predicated = !guard.is_empty();
                 block.opening = block.opening.or(*opening);
                 block.own.append(&mut named);
                 if block.own.is_empty() && block.opening.is_some() && may_continue && !GLUE.contains(operation) {
@@ -104,7 +105,7 @@ pub fn of(function: &Function, calls_may_exit: bool, labels: &LabelLines) -> Vec
                     arrivals.entry(last_operand).or_default().push(current);
                 }
                 let is_jump = JUMPS.contains(operation);
-                (copies.announced, falls_through) = (None, *is_predicated || !is_jump);
+                (copies.announced, falls_through) = (None, is_predicated || !is_jump);
                 is_empty = is_jump || calls_may_exit && *operation == "call";
                 if is_empty {
                     block.is_only_way_out = has_one_way_out && *operation == "ret" && !is_predicated;

@@ -1,5 +1,6 @@
 //! Adds counters to PTX, the assembly that nvcc compiles device code to.
 
+mod barriers;
 mod blocks;
 mod notes;
 mod probes;
@@ -83,6 +84,8 @@ pub fn instrument(ptx: &str, options: &Options) -> Result<(String, Module)> {
         let (table, declaration) = syntax.table.context("the table that finds the counters is missing")?;
         edits.push((declaration, counters.table(table)));
     }
+    let waits = syntax.functions.iter().flat_map(|function| barriers::warp_waits(ptx, function));
+    edits.extend(waits.map(|(at, wait)| (at..at, wait)));
     Ok((edited(ptx, edits), module))
 }
 

@@ -40,7 +40,6 @@ impl Counters {
         format!(".global .align 8 .u64 {table}[4] = {{generic({name}), {row_length}, {rows}, {module:#x}U}};")
     }
 
-    /// It has no branch, so the threads of a warp stay together.
     pub fn probe(&self, counter: u32) -> String {
         let (name, offset) = (self.name(), counter as usize * COUNTER_BYTES);
         let steps = if self.is_hit_or_miss {

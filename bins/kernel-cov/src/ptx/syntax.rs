@@ -52,8 +52,10 @@ pub enum Statement<'a> {
 pub struct Instruction<'a> {
     /// Without its modifiers, as `bra` for `bra.uni`.
     pub operation: &'a str,
+    pub modifiers: &'a str,
     pub last_operand: &'a str,
-    pub is_predicated: bool,
+    /// The text before its name, as `@!%p `. It is empty if the instruction always runs.
+    pub guard: Range<usize>,
     /// Where other code may go before it. Nothing may come between the steps of a call or of inline assembly.
     pub opening: Option<usize>,
 }
@@ -151,10 +153,13 @@ fn instruction<'a>(tokens: &[Token<'a>], opening: Option<usize>) -> Result<Instr
     };
     let [name, ..] = unguarded else { bail!("a guard has no instruction") };
     ensure!(name.starts_with(|first: char| first.is_ascii_lowercase()), "`{name}` is not an instruction");
+    let (operation, modifiers) = name.split_once('.').unwrap_or((name, ""));
+    let starts = Vec::from_iter(tokens.iter().filter(|token| token.text != "\n").map(|token| token.start));
     Ok(Instruction {
-        operation: name.split('.').next().unwrap_or(name),
+        operation,
+        modifiers,
         last_operand: words[words.len().saturating_sub(2)],
-        is_predicated: unguarded.len() < words.len(),
+        guard: starts[0]..starts[words.len() - unguarded.len()],
         opening,
     })
 }

@@ -64,6 +64,29 @@ fn no_probe_splits_a_call_or_inline_assembly() {
 }
 
 #[test]
+fn the_warp_is_awaited_before_each_unaligned_barrier_under_the_same_guard() {
+    let shown = |body: &str| counted(body).0.replace("bar.warp.sync 0xffffffff; ", "~");
+    for barrier in
+        ["barrier.sync 0;", "barrier.cta.arrive 1, 64;", "barrier.red.or.pred %p, 0, %p;", "barrier.cluster.wait;"]
+    {
+        assert_eq!(shown(barrier), format!("#~{barrier}"));
+        assert_eq!(shown(&format!("{{ L: @!p {barrier} }}")), format!("#{{ L: @!p ~@!p {barrier} }}"));
+    }
+    for other in [
+        "bar.sync 0;",
+        "barrier.sync.aligned 0;",
+        "barrier.red.popc.aligned.u32 %r1, 0, %p;",
+        "mbarrier.inval.b64 [m];",
+    ] {
+        assert_eq!(shown(other), format!("#{other}"));
+    }
+    // The barriers of cooperative groups are in CUDA's headers, which get no counters.
+    let uncounted = kernel("barrier.sync 0;").replace(".loc 1 1 0", ".loc 2 1 0");
+    let (text, module) = instrument(&uncounted, &Options::default()).unwrap();
+    assert_eq!((module.counters, text.matches("bar.warp.sync").count()), (0, 1));
+}
+
+#[test]
 fn two_inlined_calls_in_one_statement_are_two_copies_and_system_headers_have_none() {
     let inlined = ".loc 1 9 3, function_name $L__info_string0, inlined_at 1 2 3\nmul.lo.s32 %r1, %r1, 2;\n";
     let body = format!(
