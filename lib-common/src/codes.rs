@@ -412,6 +412,9 @@ table! {
         KERNELS_UNDERCOUNTED = "kernels-undercounted", Warning:
             "Some counts for AMD GPU code were not recorded or were lost, as happens with sampling, so lines that ran \
              may show as missed, and no gate passes. The message gives the fix.";
+        NO_DEVICE_PROFILE = "no-device-profile", Warning:
+            "A HIP program ran but left no device profile, while others did. That is normal if it launches no kernels. \
+             Otherwise its kernels wrongly show as missed, and the message gives the fix.";
         PROFILE_MISMATCH = "profile-mismatch", Warning:
             "Some functions were ignored, because their counts in the profile do not match the program. Rebuild, and \
              run the tests again.";

@@ -134,6 +134,25 @@ fn kernels_that_never_ran_are_missed_only_if_their_counts_could_have_been_saved(
 }
 
 #[test]
+#[ignore = "needs clang from conda-forge and lld from Debian"]
+fn a_program_that_saves_nothing_is_named_even_if_others_save_their_counts() {
+    let sandbox = built();
+    sandbox
+        .write("mute.hip", "__global__ void mute(int thread) {\n    thread = 1;\n}\nint main() { LAUNCH(mute, 4); }\n");
+    let hipcc = format!("hipcc --offload-arch=gfx942 {COVERAGE} {EXACT} mute.hip -o build/mute");
+    sandbox.ok(&format!("twins main.hip other.hip library.hip mute.hip -Wl,-z,muldefs && {hipcc} && {RUN_ALL}"));
+    assert_eq!(sandbox.ok(MERGE).finding_codes(), [""; 0], "a program that never ran has nothing to save");
+
+    let plain_runtime = "$($CLANG/cc -print-resource-dir)/lib/linux/libclang_rt.profile-$(uname -m).a";
+    sandbox.ok(&format!("{hipcc} -u __llvm_profile_runtime -Wl,{plain_runtime} && build/mute"));
+    let merged = sandbox.ok(MERGE).says("build/mute").says("link libclang_rt.profile_rocm before");
+    assert_eq!(merged.finding_codes(), ["no-device-profile"]);
+
+    let merged = sandbox.ok(&format!("rm -r profiles; {hipcc} && build/mute && {RUN_ALL} && {MERGE}"));
+    assert_eq!((merged.lines("mute.hip")[&2], merged.finding_codes().len()), (4, 0));
+}
+
+#[test]
 #[ignore = "needs clang from conda-forge and Debian"]
 fn clang_22_saves_nothing_so_its_kernels_are_unmeasured() {
     let sandbox = with_clang(22);
@@ -154,7 +173,7 @@ fn sampling_and_a_file_name_that_loses_counts_are_reported() {
     let merged = sandbox.ok(&format!("build/main s && {MERGE}")).says("count only some blocks").says(EXACT);
     assert_eq!(merged.finding_codes(), ["kernels-undercounted"]);
 
-    // No symbol is left to tell by, as after link-time optimization.
+    // No symbol is left to tell by.
     let stripped = format!("{COVERAGE} {EXACT} -Xoffload-linker --strip-all");
     build(&sandbox, &stripped);
     sandbox.ok(&format!("build/main s && {MERGE}")).says("may count");

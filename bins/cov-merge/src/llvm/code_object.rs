@@ -20,15 +20,6 @@ const COUNTING_SYMBOL: &[u8] = b"__llvm_profile_instrument_gpu";
 const SAMPLING_SYMBOL: &[u8] = b"__llvm_profile_sampling_gpu";
 const NO_SAMPLING_FLAG: &[u8] = b"offload-pgo-sampling=0";
 
-/// Whether only some of a launch's blocks are counted. A profile does not say.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Sampling {
-    Off,
-    /// LLVM's functions were inlined, and the command line was not recorded.
-    Unknown,
-    On,
-}
-
 #[derive(Debug)]
 pub struct CodeObject {
     /// Such as `gfx942:xnack-`.
@@ -41,7 +32,8 @@ pub struct CodeObject {
     pub callees: FxHashSet<NameHash>,
     /// Before clang 23, nothing reads the counters.
     pub can_be_saved: bool,
-    pub sampling: Sampling,
+    /// Nothing shows that every block of a launch is counted. A profile does not say.
+    pub may_sample: bool,
 }
 
 impl CodeObject {
@@ -81,7 +73,8 @@ impl CodeObject {
         }
         let mapping = Mapping::read(file_lists, section("__llvm_covfun")?.to_vec())?;
 
-        let (mut kernels, mut can_be_saved, mut sampling) = (FxHashSet::default(), false, Sampling::Unknown);
+        let (mut kernels, mut can_be_saved) = (FxHashSet::default(), false);
+        let (mut has_counting, mut has_sampling) = (false, false);
         for kind in [SHT_DYNSYM, SHT_SYMTAB] {
             let symbols = sections.symbols(LittleEndian, bytes, kind).map_err(|_| NO_ELF)?;
             for symbol in symbols.iter() {
@@ -89,16 +82,13 @@ impl CodeObject {
                 // Each kernel has a descriptor.
                 kernels.extend(name.strip_suffix(b".kd").map(hash));
                 can_be_saved |= name.starts_with(BOUNDS_SYMBOL);
-                if name == SAMPLING_SYMBOL {
-                    sampling = Sampling::On;
-                } else if name == COUNTING_SYMBOL && sampling == Sampling::Unknown {
-                    sampling = Sampling::Off;
-                }
+                has_counting |= name == COUNTING_SYMBOL;
+                has_sampling |= name == SAMPLING_SYMBOL;
             }
         }
-        if memmem::find(section(".GCC.command.line")?, NO_SAMPLING_FLAG).is_some() {
-            sampling = Sampling::Off;
-        }
+        // Link-time optimization keeps both functions even if nothing calls them, and stripping keeps neither.
+        let is_turned_off = memmem::find(section(".GCC.command.line")?, NO_SAMPLING_FLAG).is_some();
+        let may_sample = !is_turned_off && (has_sampling || !has_counting);
 
         // The size of a record changes with the release, but each starts with the hash of a name.
         let words = section("__llvm_prf_data")?.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
@@ -106,7 +96,7 @@ impl CodeObject {
         let functions = mapping.records.iter().filter(|record| !record.is_placeholder).map(|record| record.name);
         let callees = functions.filter(|name| with_counters.contains(name) && !kernels.contains(name)).collect();
         let (target, names) = (target.to_owned(), section("__llvm_prf_names")?.to_vec());
-        Ok(Some(Self { target, mapping, names, kernels, callees, can_be_saved, sampling }))
+        Ok(Some(Self { target, mapping, names, kernels, callees, can_be_saved, may_sample }))
     }
 
     /// With `-fgpu-rdc` one code object has the names of several sources, and a profile may have those of one.

@@ -16,7 +16,7 @@ mod profile;
 mod program;
 mod search;
 
-pub use code_object::{CodeObject, Sampling};
+pub use code_object::CodeObject;
 pub use count::{Counts, FileCounts, FunctionCount, count, count_some, files_that_ran};
 pub use function_sums::FunctionSums;
 pub use mapping::{FileName, Mapping};

@@ -14,11 +14,22 @@ use super::figures::{Figures, Side, damaged, reported, sources_of, wanted};
 use super::programs::{Measured, Programs};
 use crate::collector::Collector;
 use crate::files::SuiteName;
-use crate::llvm::{self, CodeObject, Counters, Damage, FileCounts, FunctionSums, NameHash, Program, Sampling};
+use crate::llvm::{self, CodeObject, Counters, Damage, FileCounts, FunctionSums, NameHash, Program};
 use crate::raw::Trace;
 use crate::sources::Source;
 
 const NO_SAMPLING_FLAGS: &str = "-Xarch_device -mllvm=-offload-pgo-sampling=0 -frecord-command-line";
+const HOW_TO_SAVE: &str = "if it launched kernels, link libclang_rt.profile_rocm before libclang_rt.profile, and make \
+                           sure that the program can find libamdhip64.so";
+
+/// A process that launches no kernel leaves no device profile, and neither does one that cannot save it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Silence {
+    /// The program has a device profile, or did not run.
+    None,
+    OfThisProgram,
+    OfAllPrograms,
+}
 
 /// One code object's functions, by file.
 struct Divided {
@@ -75,16 +86,19 @@ pub fn add_all(programs: &Programs, figures: &Figures) {
     // Code objects share the functions of headers, so one that loses their counts spoils those of all.
     let are_callees_saved =
         all().any(|code| lock(&code.saved).has_callees) && !all().any(|code| lock(&code.saved).has_lost_callees);
-    let is_silent = all().all(|code| lock(&code.saved).sums.is_empty());
+    let has_profile = |code: &DeviceCode| !lock(&code.saved).sums.is_empty();
+    let silence_without_profile = if all().any(has_profile) { Silence::OfThisProgram } else { Silence::OfAllPrograms };
     programs.all.par_iter().for_each(|Measured { program, sums, device_code, .. }| {
         let (suites, has_run) = {
             let sums = lock(sums);
             (Vec::from_iter(sums.keys().cloned()), sums.values().any(|values| !values.is_empty()))
         };
+        let silence =
+            if has_run && !device_code.iter().any(has_profile) { silence_without_profile } else { Silence::None };
         device_code.par_iter().for_each(|code| {
             let sources = sources_of(&code.object.mapping, program, figures.collector);
             if sources.iter().any(|source| source.is_counted()) {
-                warn(program, code, has_run && is_silent, figures.collector);
+                warn(program, code, silence, figures.collector);
             }
             for suite in &suites {
                 reported(add(program, code, &sources, suite, are_callees_saved, figures), program, figures.collector);
@@ -121,8 +135,7 @@ fn add(
     Ok(())
 }
 
-/// `ran_in_silence` means that the program ran, and no process at all left a device profile.
-fn warn(program: &Program, DeviceCode { object, saved }: &DeviceCode, ran_in_silence: bool, collector: &Collector) {
+fn warn(program: &Program, DeviceCode { object, saved }: &DeviceCode, silence: Silence, collector: &Collector) {
     let warn = |code, message: &str| collector.problems.in_file(code, &program.path, message);
     let saved = lock(saved);
     if !object.can_be_saved {
@@ -133,16 +146,15 @@ fn warn(program: &Program, DeviceCode { object, saved }: &DeviceCode, ran_in_sil
         let message = "two sources have GPU functions with the same names, so a device profile matches both and \
                        neither is counted; rename one of their kernels";
         warn(codes::KERNELS_UNMEASURED, message);
-    } else if ran_in_silence && !object.kernels.is_empty() {
-        let message = "it ran, but there is no device profile at all; if it launched kernels, link \
-                       libclang_rt.profile_rocm before libclang_rt.profile, and make sure that the program can find \
-                       libamdhip64.so";
-        warn(codes::KERNELS_UNDERCOUNTED, message);
-    } else if object.sampling != Sampling::Off && saved.sums.values().any(FunctionSums::has_run) {
-        let how = if object.sampling == Sampling::On { "count" } else { "may count (clang's default)" };
+    } else if silence == Silence::OfAllPrograms && !object.kernels.is_empty() {
+        warn(codes::KERNELS_UNDERCOUNTED, &format!("it ran, but there is no device profile at all; {HOW_TO_SAVE}"));
+    } else if silence == Silence::OfThisProgram && !object.kernels.is_empty() {
+        let message = format!("it ran but left no device profile, so its kernels count as not launched; {HOW_TO_SAVE}");
+        warn(codes::NO_DEVICE_PROFILE, &message);
+    } else if object.may_sample && saved.sums.values().any(FunctionSums::has_run) {
         let message = format!(
-            "its kernels {how} only some blocks of each launch, so lines that ran can show as missed; build it with \
-             {NO_SAMPLING_FLAGS}"
+            "its kernels may count only some blocks of each launch (clang's default), so lines that ran can show as \
+             missed; build it with {NO_SAMPLING_FLAGS}"
         );
         warn(codes::KERNELS_UNDERCOUNTED, &message);
     }
