@@ -7,12 +7,12 @@
 #include <thread>
 #include <unistd.h>
 
+// On a shared GPU a kernel may resume on another multiprocessor, whose clock64 differs.
+#define NOW ({ long now; asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)); now; })
 void reset_in_cpp();
-
 __device__ int result;
-
-__global__ void counted(long cycles) {
-    for (long start = clock64(); clock64() - start < cycles;) {}
+__global__ void counted(long nanoseconds) {
+    for (long start = NOW; NOW - start < nanoseconds;) {}
     result = 1; // the line that is looked at
 }
 
@@ -27,8 +27,8 @@ static void launch() {
 }
 
 static void launch_by_pointer() {
-    long cycles = 0;
-    void *arguments[] = {&cycles};
+    long nanoseconds = 0;
+    void *arguments[] = {&nanoseconds};
     cudaLaunchKernel((void *)counted, 1, 8, arguments);
     cudaDeviceSynchronize();
 }
@@ -63,7 +63,7 @@ int main(int, char **arguments) {
     if (how == "still-running") {
         cudaStream_t stream;
         cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
-        counted<<<1, 8, 0, stream>>>(1L << 29);
+        counted<<<1, 8, 0, stream>>>(1L << 28);
     }
     if (how == "destructor") {
         cudaFree(nullptr);
