@@ -65,6 +65,7 @@ impl Cli {
             is_hit_or_miss: self.hit_or_miss,
             excluded_dirs: self.exclude.clone(),
             max_registers: Some(self.max_registers).filter(|most| *most > 0),
+            ..Options::default()
         }
     }
 }

@@ -133,7 +133,8 @@ fn compile_with_counters(
     if !dry_run.has_line_info() {
         more.push("-lineinfo".as_ref());
     }
-    if !dry_run.is_debug() && !dry_run.is_relocatable() {
+    options.keeps_uncalled_functions = !dry_run.is_debug() && !dry_run.is_relocatable();
+    if options.keeps_uncalled_functions {
         // A function that nothing calls is to count as missed.
         more.push("--keep-device-functions".as_ref());
     }

@@ -113,6 +113,31 @@ fn what_cannot_have_counters_is_built_without_and_is_unmeasured() {
 
 #[test]
 #[ignore = "needs conda-forge's nvcc"]
+fn a_function_that_nothing_calls_is_missed_even_if_it_uses_an_undefined_one() {
+    let uncalled =
+        "__device__ int undefined();\n__device__ void uncalled() {\n    printf(\"%p\", malloc(undefined()));\n}\n";
+    for nvcc in ["nvcc-12", "nvcc-13"] {
+        let sandbox = sandbox(nvcc);
+        sandbox.write("fill.cu", format!("#include <cstdio>\n{uncalled}{KERNEL}"));
+        assert_eq!(sandbox.ok("kernel-cov nvcc fill.cu -o fill").stderr, "");
+        assert_eq!(lines(&record(&sandbox.run("cov-merge ."), "all", "fill.cu"))[&4], 0);
+        sandbox.run("sed -i 's/.out = 1/uncalled()/' fill.cu && kernel-cov nvcc fill.cu").exits(255).says("undefined");
+    }
+}
+
+#[test]
+#[ignore = "needs conda-forge's nvcc"]
+fn a_program_that_uses_thrust_is_measured() {
+    for nvcc in ["nvcc-12", "nvcc-13"] {
+        let sandbox = sandbox(nvcc);
+        copy(&sandbox, "results.cu");
+        assert_eq!(sandbox.ok("kernel-cov nvcc -std=c++17 -arch=sm_90 -c results.cu").stderr, "");
+        assert_eq!(notes(&sandbox, "results.o")["modules"].as_array().unwrap().len(), 1);
+    }
+}
+
+#[test]
+#[ignore = "needs conda-forge's nvcc"]
 fn a_dry_run_that_fails_is_not_taken_for_a_command_without_kernels() {
     let sandbox = sandbox("nvcc-12").with_env("NVCC_APPEND_FLAGS", "--threads=2");
     let targets = "-gencode arch=compute_75,code=sm_75 -gencode arch=compute_80,code=sm_80";

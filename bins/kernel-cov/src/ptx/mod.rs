@@ -8,6 +8,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod uncalled;
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -32,6 +33,8 @@ pub struct Options {
     pub excluded_dirs: Vec<PathBuf>,
     /// Counters and unoptimized code take registers, and with too many a large block of threads cannot start.
     pub max_registers: Option<u8>,
+    /// nvcc was told to keep the functions that it would drop.
+    pub keeps_uncalled_functions: bool,
 }
 
 impl Options {
@@ -81,11 +84,14 @@ pub fn instrument(ptx: &str, options: &Options) -> Result<(String, Module)> {
         for (opening, counter) in numbering.openings.iter().zip(0..) {
             insert(*opening, counters.probe(counter));
         }
-        let (table, declaration) = syntax.table.context("the table that finds the counters is missing")?;
+        let (table, declaration) = syntax.table.clone().context("the table that finds the counters is missing")?;
         edits.push((declaration, counters.table(table)));
     }
     let waits = syntax.functions.iter().flat_map(|function| barriers::warp_waits(ptx, function));
     edits.extend(waits.map(|(at, wait)| (at..at, wait)));
+    if options.keeps_uncalled_functions {
+        edits.extend(uncalled::stand_ins(&syntax));
+    }
     Ok((edited(ptx, edits), module))
 }
 

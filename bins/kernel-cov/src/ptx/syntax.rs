@@ -1,6 +1,6 @@
 //! The structure of a PTX module: its files, its functions and their statements.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,6 +15,9 @@ const LAUNCH_BOUNDS: [&str; 4] = [".maxntid", ".reqntid", ".maxnreg", ".minnctap
 pub struct Syntax<'a> {
     pub files: BTreeMap<u32, Vec<u8>>,
     pub functions: Vec<Function<'a>>,
+    pub external_functions: Vec<ExternalFunction<'a>>,
+    /// Those of aliases and of the values of variables, which is how a vtable names its functions.
+    pub global_words: HashSet<&'a str>,
     /// Where declarations may start.
     pub header_end: Option<usize>,
     /// The name of the runtime's table, and its declaration from the state space on.
@@ -28,6 +31,15 @@ pub struct Function<'a> {
     /// The position of its opening brace.
     pub body_start: usize,
     pub statements: Vec<Statement<'a>>,
+    /// All that its body has.
+    pub words: HashSet<&'a str>,
+}
+
+pub struct ExternalFunction<'a> {
+    pub name: &'a str,
+    /// The position of its `.extern`.
+    pub linkage: Range<usize>,
+    pub semicolon: Range<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -207,15 +219,25 @@ pub fn parse<'a>(tokens: &[Token<'a>]) -> Result<Syntax<'a>> {
                 let header = parser.declaration()?;
                 let (has, last) = (|word| texts(header).any(|text| text == word), header[header.len() - 1]);
                 if last.text == "=" {
-                    parser.through(&[";"])?;
+                    syntax.global_words.extend(texts(parser.through(&[";"])?));
                 } else if last.text == "{" {
                     ensure!(has(".entry") || has(".func"), "`{}` starts a block that is not a function", first.text);
+                    let (rest, statements) = (parser.0, parser.body()?);
                     syntax.functions.push(Function {
                         name: declared_name(header).context("a function has no name")?,
                         is_kernel: has(".entry"),
                         has_launch_bounds: LAUNCH_BOUNDS.into_iter().any(has),
                         body_start: last.start,
-                        statements: parser.body()?,
+                        statements,
+                        words: texts(&rest[..rest.len() - parser.0.len()]).collect(),
+                    });
+                } else if first.text == ".alias" {
+                    syntax.global_words.extend(texts(header));
+                } else if first.text == ".extern" && has(".func") {
+                    syntax.external_functions.push(ExternalFunction {
+                        name: declared_name(header).context("a function has no name")?,
+                        linkage: first.range(),
+                        semicolon: last.range(),
                     });
                 } else if let Some(name) = texts(header).find(|text| text.contains(TABLE))
                     && let Some(space) = header.iter().find(|token| token.text == ".global")

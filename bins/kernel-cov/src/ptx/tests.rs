@@ -87,6 +87,26 @@ fn the_warp_is_awaited_before_each_unaligned_barrier_under_the_same_guard() {
 }
 
 #[test]
+fn an_external_function_is_defined_only_if_no_kernel_can_reach_it() {
+    let rest = ".extern .func (.param .b32 r) outside(.param .b32 a);\n.func inner()\n{ call outside; }\n\
+                .func outer()\n{ call outer; call inner; }\n";
+    let is_defined = |body: &str, more: &str, keeps_uncalled_functions| {
+        let options = Options { keeps_uncalled_functions, ..Options::default() };
+        let text = instrument(&(kernel(body) + rest + more), &options).unwrap().0;
+        assert_ne!(text.contains(".extern"), text.contains("outside(.param .b32 a){ trap; }"));
+        !text.contains(".extern")
+    };
+    assert!(is_defined("ret;", "", true));
+    assert!(!is_defined("ret;", "", false));
+    for body in ["call outside;", "call outer;", "mov.u64 %rd, outer;"] {
+        assert!(!is_defined(body, "", true), "{body}");
+    }
+    for more in [".global .u64 table[2] = {0, outer};", ".alias other, outer;"] {
+        assert!(!is_defined("ret;", more, true), "{more}");
+    }
+}
+
+#[test]
 fn two_inlined_calls_in_one_statement_are_two_copies_and_system_headers_have_none() {
     let inlined = ".loc 1 9 3, function_name $L__info_string0, inlined_at 1 2 3\nmul.lo.s32 %r1, %r1, 2;\n";
     let body = format!(
