@@ -175,7 +175,8 @@ fn is_other_coverage_file(path: &Path) -> bool {
 
 /// Sorted: of a program's copies the first is taken, and tracing and reading have to take the same.
 pub fn program_dirs<'a>(dirs: &'a BuildDirs, own: impl IntoIterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
-    dirs.without_data.iter().chain(own).cloned().collect::<BTreeSet<_>>().into_iter().collect()
+    let operands = dirs.without_data.union(&dirs.without_profiles);
+    operands.chain(own).cloned().collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// Each file is read with the settings of its own directory.

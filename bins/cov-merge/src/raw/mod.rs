@@ -114,6 +114,8 @@ pub struct BuildDirs {
     pub builds: BTreeSet<PathBuf>,
     /// Operands that held no data of their own.
     pub without_data: BTreeSet<PathBuf>,
+    /// Operands that held other raw data but no LLVM profile, as a build by both GCC and clang may.
+    without_profiles: BTreeSet<PathBuf>,
     /// For each suite with data that needs its programs, where that data points to.
     programs: BTreeMap<SuiteName, BTreeSet<PathBuf>>,
 }

@@ -83,6 +83,11 @@ impl RawKind for Llvm {
     }
 
     fn add(&mut self, files: Files, place: Place, suite: &SuiteName, dirs: &mut BuildDirs) {
+        if let Place::Searched(dir, _) = place
+            && files.counters.is_empty()
+        {
+            dirs.without_profiles.insert(dir.to_owned());
+        }
         self.for_tools.add(files, place, suite, dirs);
     }
 
