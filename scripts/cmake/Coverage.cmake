@@ -102,6 +102,10 @@ function(_rocm_ci_runtime result language)
     execute_process(COMMAND ${${language}_command} ${flags} -fprofile-instr-generate "-###" /dev/null
                     OUTPUT_QUIET ERROR_VARIABLE steps)
     string(REGEX MATCH "[^\"]*libclang_rt\\.profile(-[^\"/]*)?\\.a" library "${steps}")
+    if(clang_measures_kernels)
+      # It holds the whole runtime. With the plain one ahead of it, a program saves no device counts.
+      string(REGEX REPLACE "profile(-[^/]*)?\\.a$" "profile_rocm\\1.a" library "${library}")
+    endif()
     set(package "compiler-rt (Debian: libclang-rt-${${language}_version}-dev)")
   endif()
   if(NOT IS_ABSOLUTE "${library}" OR NOT EXISTS "${library}")
@@ -165,6 +169,7 @@ function(_rocm_ci_device_obstacle result language)
   set(${result} "${obstacle}" PARENT_SCOPE)
 endfunction()
 
+# Also sets clang_measures_kernels.
 # Any clang may be given `-x hip` by a target, so only C is sure to have no device side.
 function(_rocm_ci_clang_options result language)
   set(options -fprofile-instr-generate -fcoverage-mapping)
@@ -183,6 +188,7 @@ function(_rocm_ci_clang_options result language)
       list(APPEND options -frecord-command-line --start-no-unused-arguments
            -Xarch_device -mllvm=-offload-pgo-sampling=0 --end-no-unused-arguments)
       set(kernels "kernels are measured by clang")
+      set(clang_measures_kernels TRUE PARENT_SCOPE)
     endif()
     if(NOT language STREQUAL "CXX" OR CXX_driver STREQUAL "hipcc" OR (hip_DIR AND NOT "HIP" IN_LIST languages))
       message(STATUS "Coverage: ${language} ${kernels}")
@@ -293,6 +299,19 @@ function(_rocm_ci_link_options result)
   set(${result} "${options}" PARENT_SCOPE)
 endfunction()
 
+# clang links what saves device counts only under --hip-link, which a program that just uses a static library of kernels
+# does not get. Placed after every library, it is linked only where HIP code needs it.
+function(_rocm_ci_link_device_runtime)
+  _rocm_ci_runtime(library ${clang_language})
+  foreach(target IN LISTS targets)
+    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES "${library}")
+    get_target_property(type ${target} TYPE)
+    if(type MATCHES "^(STATIC|OBJECT)_LIBRARY$")
+      set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES "$<BUILD_INTERFACE:${library}>")
+    endif()
+  endforeach()
+endfunction()
+
 function(_rocm_ci_instrument)
   string(TOUPPER "${ROCM_CI_KERNELS}" ROCM_CI_KERNELS)
   if(NOT ROCM_CI_KERNELS MATCHES "^(ON|TRUE|YES|1|OFF|FALSE|NO|0|HIT_OR_MISS)$")
@@ -338,6 +357,7 @@ function(_rocm_ci_instrument)
 
   set(GCC_language "")
   set(clang_language "")
+  set(clang_measures_kernels FALSE)
   set(compile_options "")
   foreach(language IN LISTS languages)
     _rocm_ci_choose_options(${language})
@@ -350,6 +370,9 @@ function(_rocm_ci_instrument)
   _rocm_ci_link_options(link_options)
   set_property(TARGET ${targets} APPEND PROPERTY COMPILE_OPTIONS ${compile_options})
   set_property(TARGET ${targets} APPEND PROPERTY LINK_OPTIONS ${link_options})
+  if(clang_measures_kernels)
+    _rocm_ci_link_device_runtime()
+  endif()
 endfunction()
 
 # The project's own deferred calls may add targets, so this one goes to the end of the queue.

@@ -377,17 +377,36 @@ fn processes_share_one_file_if_only_the_host_is_instrumented() {
 
 const PROJECT: &str = "cmake_minimum_required(VERSION 3.16)
 project(kernels C CXX)
+foreach(language C CXX)
+    set(CMAKE_${language}_STANDARD_LIBRARIES \"-Wl,--allow-shlib-undefined -L${CMAKE_SOURCE_DIR}/rocm/lib -lamdhip64\")
+endforeach()
 set_source_files_properties(main.hip other.hip library.hip PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -xhip)
 add_library(kernels SHARED library.hip)
 add_executable(main main.hip other.hip)
 target_link_libraries(main kernels)
+
+add_library(archive STATIC library.hip)
+add_library(between STATIC between.cpp)
+target_link_libraries(between PRIVATE archive)
+install(TARGETS archive between EXPORT installed)
+install(EXPORT installed DESTINATION lib)
+# GCC cannot link with the sysroot of conda's clang.
+unset(CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+foreach(language C CXX)
+    add_executable(by_${language} start.c)
+    target_link_libraries(by_${language} between)
+    set_target_properties(by_${language} PROPERTIES LINKER_LANGUAGE ${language})
+endforeach()
+add_executable(host_only empty.cpp)
 ";
 
 /// The stand-in links its device library itself, so this names a resource directory that seems to have one.
+/// Links go to plain clang, since the stand-in's hipcc would add the library that saves device counts.
 const WRAPPER: &str = r#"#!/bin/sh
 [ "$1" = -print-resource-dir ] && exec echo "${0%/*}"
 [ "$1" = --version ] && echo 'HIP version: 7.15'
-exec hipcc --offload-arch=gfx942 "$@"
+case "$*" in *-xhip*) exec hipcc --offload-arch=gfx942 "$@" ;; esac
+exec $CLANG/c++ "$@"
 "#;
 
 #[test]
@@ -395,6 +414,9 @@ exec hipcc --offload-arch=gfx942 "$@"
 fn coverage_cmake_counts_the_kernels_if_clang_has_both_libraries() {
     let sandbox = with_clang(23).with_tool("cmake-4.4").with_tool("ninja").with_env("CC", "gcc");
     sandbox.write("CMakeLists.txt", PROJECT);
+    sandbox.write("between.cpp", "void from_library();\nextern \"C\" void between() { from_library(); }\n");
+    sandbox.write("start.c", "void between(void);\nint main(void) { between(); }\n");
+    sandbox.write("empty.cpp", "int main() {}\n");
     sandbox.write_program("resources/c++", WRAPPER);
     let configure = "cov-merge --cmake-file >build/c.cmake &&
         CXX=$PWD/resources/c++ cmake -B build -G Ninja -DCMAKE_PROJECT_INCLUDE=$PWD/build/c.cmake >&2";
@@ -403,6 +425,13 @@ fn coverage_cmake_counts_the_kernels_if_clang_has_both_libraries() {
         sandbox.write(format!("resources/lib/linux/libclang_rt.{library}.a"), "");
     }
     sandbox.ok(configure).says("CXX kernels are measured by clang");
-    sandbox.ok(&format!("cmake --build build && {RUN_ALL}"));
+    // The build directory holds GCC's data too, and has to be searched for clang's programs all the same.
+    sandbox.ok(&format!("cmake --build build && test -f build/CMakeFiles/by_C.dir/start.c.gcno && {RUN_ALL}"));
     has_the_counts_of_all_kernels(&sandbox.ok(MERGE));
+
+    let merged = sandbox.ok(&format!("rm -r profiles; build/by_C && build/by_CXX && build/host_only && {MERGE}"));
+    assert_eq!((merged.lines("library.hip")[&1], merged.lines("empty.cpp")[&1]), (64, 1));
+    assert_eq!(merged.finding_codes(), [""; 0]);
+    sandbox.ok("nm build/by_C | grep -q hipLaunchKernel && ! nm build/host_only | grep hipLaunchKernel");
+    sandbox.ok("cmake --install build --prefix installed && ! grep -r profile_rocm installed/lib/*.cmake");
 }
