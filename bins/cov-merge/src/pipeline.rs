@@ -15,7 +15,6 @@ use crate::merge::{Outcome, Purpose, merge};
 use crate::merged::Merged;
 use crate::output;
 use crate::problems::Problems;
-use crate::raw::BuildDirs;
 use crate::settings::Options;
 use crate::streams::Streams;
 
@@ -39,12 +38,7 @@ pub fn run(stage: &Stage, options: &Options, operands: &[Operand]) -> Result<Out
     tracer.trace_families(&dirs, has_other_data, &mut inputs.raw, &hints);
 
     let progress = stage.progress(0);
-    let outcome = if tracer.has_started() {
-        tracer.merge(inputs, coverage, &hints, &progress)
-    } else {
-        let collector = |dirs: &BuildDirs| Collector::start(options, &dirs.builds, &hints, &problems);
-        merge(inputs, coverage, Purpose::Run, &progress, collector)
-    };
+    let outcome = tracer.merge(inputs, coverage, &hints, &progress);
     Deleter::new(&problems).delete_remaining(&dirs);
     progress.finish_and_clear();
 

@@ -33,10 +33,6 @@ impl<'a> Tracer<'a> {
         Self { options, problems, collector: None, lines, in_use, deleter: Deleter::new(problems) }
     }
 
-    pub fn has_started(&self) -> bool {
-        self.collector.is_some()
-    }
-
     /// Notes the lines that a directory's data ran. A test's data also goes to the running sums.
     pub fn trace(&mut self, dir: &DataDir, raw: &mut RawInputs, hints: &RootHints) {
         let users = raw.add_data_dir(dir, true);
@@ -62,7 +58,7 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    /// Merges the running sums with all other inputs.
+    /// Merges the running sums, if there are any, with all other inputs.
     pub fn merge(&mut self, mut inputs: Inputs, saved: SavedCoverage, hints: &RootHints, bar: &ProgressBar) -> Outcome {
         if let Some((collector, _)) = &self.collector {
             self.record(inputs.raw.sum(collector, true));
