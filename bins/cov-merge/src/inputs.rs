@@ -107,8 +107,7 @@ impl Inputs {
             }
         }
         let stdin = operands.iter().find(|operand| operand.is_stdin());
-        let mut streams =
-            Vec::from_iter(stdin.map(|it| StreamInput { file: None, suite: it.suite.clone(), is_repeated: false }));
+        let mut streams = Vec::from_iter(stdin.map(|it| StreamInput { suite: it.suite.clone(), ..Default::default() }));
         for (file, suite) in without_repeats(saved) {
             streams.push(StreamInput { is_repeated: repeated.contains(&file), file: Some(file), suite });
         }

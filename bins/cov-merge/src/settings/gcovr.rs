@@ -6,14 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail};
 use lib_common::codes;
 use lib_common::config::{CoverageConfig, Percent, parse_toml};
-use lib_common::text;
+use lib_common::text::{self, MAX_SETTINGS_BYTES};
 use serde_json::{Map, Value};
 
 use super::regex::from_python;
 use crate::problems::Problems;
 
 const LIMIT_PREFIX: &str = "fail-under-";
-const MAX_BYTES: u64 = 16 << 20;
 
 /// Minimum percentages, by what follows `fail-under-` in their keys.
 pub type GcovrLimits = BTreeMap<String, f64>;
@@ -41,13 +40,14 @@ pub struct GcovrConfig {
 
 /// The file that gcovr would read in a directory.
 pub fn find(dir: &Path) -> Option<PathBuf> {
-    let has_table = |file: &PathBuf| text::read_string(file, MAX_BYTES).is_ok_and(|toml| toml.contains("[tool.gcovr"));
+    let has_table =
+        |file: &PathBuf| text::read_string(file, MAX_SETTINGS_BYTES).is_ok_and(|toml| toml.contains("[tool.gcovr"));
     let mut own = ["gcovr.cfg", "gcovr.toml"].into_iter().map(|name| dir.join(name));
     own.find(|file| file.is_file()).or_else(|| Some(dir.join("pyproject.toml")).filter(has_table))
 }
 
 fn parse(file: &Path) -> Result<GcovrConfig> {
-    let (source, name) = (text::read_string(file, MAX_BYTES)?, file.display().to_string());
+    let (source, name) = (text::read_string(file, MAX_SETTINGS_BYTES)?, file.display().to_string());
     let mut config = GcovrConfig::default();
     if file.extension().is_some_and(|extension| extension == "toml") {
         let top: Map<String, Value> = parse_toml(&name, &source)?;

@@ -98,7 +98,7 @@ impl Settings {
 }
 
 /// The flags and `rocm-ci.toml`. They lack the root, which may depend on the inputs, and gcovr's settings there.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Options {
     settings: Settings,
     root: Option<PathBuf>,
@@ -111,8 +111,7 @@ pub struct Options {
 impl Options {
     /// `base` has the settings that are not keys of `[coverage]`.
     pub fn new(base: Settings, flags: &CoverageConfig, config: &Config) -> Result<Self> {
-        let mut options =
-            Self { settings: base, root: None, gcovr_config: None, no_gcovr_config: false, has_gcovr_inputs: false };
+        let mut options = Self { settings: base, ..Self::default() };
         options
             .add(flags, Layer { file: None, pattern_base: None })
             .map_err(|error| usage_error(format!("{error:#}")))?;

@@ -37,6 +37,7 @@ const SCRATCH_IS_GONE: &str = "the per-test coverage data is no longer here: it 
                                tests, and a cov-merge in gpu-run's pipe deletes it, even after tee; merge the stream \
                                that cov-merge wrote, or redirect gpu-run to a file and merge that on the same node";
 
+#[derive(Clone, Default)]
 pub struct StreamInput {
     /// `None` is stdin.
     pub file: Option<InputFile>,
@@ -112,8 +113,9 @@ struct Reader<'a> {
 }
 
 /// What the earlier records of one stream mean for its later ones.
+#[derive(Default)]
 struct Position<'a> {
-    input: &'a StreamInput,
+    input: StreamInput,
     name: &'a str,
     provenance: Provenance,
     /// The root and the commit of the merge being read, until its first record.
@@ -145,20 +147,7 @@ impl Reader<'_> {
         let provenance =
             Provenance { input: if self.keeps_provenance { name } else { "" }.into(), root: StreamRoot::default() };
         let pipe = if input.file.is_none() { LivePipe::of_stdin() } else { None };
-        let (root, run, gaps, idle_builds, lacks_shards, records, open_stages) = Default::default();
-        let mut at = Position {
-            input,
-            name,
-            provenance,
-            root,
-            run,
-            pipe,
-            gaps,
-            idle_builds,
-            lacks_shards,
-            records,
-            open_stages,
-        };
+        let mut at = Position { input: input.clone(), name, provenance, pipe, ..Position::default() };
         let mut take = |entry: &Entry| self.take(entry, &mut at);
         let is_broken = match (stage, &input.file) {
             (Some(stage), None) => stage.read_stdin(take).map(|intake| intake.broken),
