@@ -52,6 +52,14 @@ pub struct Details {
     pub inputs: BTreeSet<String>,
 }
 
+impl Details {
+    /// A count that a compiler's runtime wrote, made usable: one that is negative is 0, and is noted.
+    #[inline]
+    pub fn count(&mut self, line: u32, written: i64) -> u64 {
+        u64::try_from(written).inspect_err(|_| self.negative_counts.push(line)).unwrap_or(0)
+    }
+}
+
 pub struct Collected {
     pub source: Arc<Source>,
     pub sums: BTreeMap<Bucket, FileCoverage>,
@@ -102,6 +110,10 @@ impl Collector {
         self.update(source, |it| add(it.sums.entry(bucket).or_default(), &mut it.details));
     }
 
+    pub fn keeps_function(&self, name: &[u8]) -> bool {
+        self.settings.counting.include_internal_functions || !is_internal_function(name)
+    }
+
     /// Notes what an input gave for a source, if `--explain` asks about that.
     pub fn explain(
         &self,
@@ -145,7 +157,6 @@ impl Collector {
     }
 
     fn add_report_file(&self, source: &Arc<Source>, bucket: &Bucket, file: &ReportFile, built: Option<SystemTime>) {
-        let counting = &self.settings.counting;
         let without_throws = &source.annotations(&self.settings).markers.throw_branches;
         self.add(source, bucket, |sum, details| {
             details.versions.add_input(built, file.lines.iter().any(|(_, count)| *count > 0));
@@ -154,7 +165,7 @@ impl Collector {
                 sum.add_line(line, count);
             }
             for (line, branches) in &file.branches {
-                match counting.throws.on_line(*line, without_throws) {
+                match self.settings.counting.throws.on_line(*line, without_throws) {
                     Throws::Keep => sum.add_branches(*line, branches.iter().map(|branch| branch.count)),
                     rule => sum.add_branches(*line, without_throwing(branches, rule).into_iter()),
                 }
@@ -163,7 +174,7 @@ impl Collector {
                 sum.add_anonymous_branches(line, found, hit);
             }
             for function in &file.functions {
-                if counting.include_internal_functions || !is_internal_function(function.name.as_bytes()) {
+                if self.keeps_function(function.name.as_bytes()) {
                     sum.add_function(function.name.as_bytes(), function.line, function.end_line, function.count);
                 } else {
                     details.internal_functions += 1;

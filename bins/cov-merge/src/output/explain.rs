@@ -36,7 +36,7 @@ fn about(outcome: &Outcome, source: &Source) -> Vec<String> {
     let Outcome { merged, details, .. } = outcome;
     let settings = &merged.settings;
     let records: Vec<_> = merged.files.iter().filter(|record| record.path == source.path).collect();
-    let verdict = match source.rejection.as_ref().or(source.gcov_rejection.as_ref()) {
+    let verdict = match source.any_rejection() {
         _ if !records.is_empty() => "counted".to_owned(),
         Some(rejection) => format!("not counted, because {rejection}"),
         None if source.is_foreign => {

@@ -103,7 +103,7 @@ pub fn left_out(outcome: &Outcome) -> Option<String> {
         let (files, root) = (counted(foreign.len(), "file"), outcome.merged.settings.root.display());
         parts.push(format!("{files} outside the root {root} (such as {})", example.path));
     }
-    let rejected = own.iter().filter(|source| source.rejection.is_some() || source.gcov_rejection.is_some()).count();
+    let rejected = own.iter().filter(|source| source.any_rejection().is_some()).count();
     if rejected > 0 {
         parts.push(format!("{} by filters and excludes", counted(rejected, "file")));
     }

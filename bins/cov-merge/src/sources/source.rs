@@ -25,7 +25,7 @@ pub struct Source {
     /// Why the filters and excludes leave it out.
     pub rejection: Option<String>,
     /// Why gcovr's `gcov-filter` and `gcov-exclude` leave out what .gcno files say of it.
-    pub gcov_rejection: Option<String>,
+    gcov_rejection: Option<String>,
     pub is_explained: bool,
     annotations: OnceLock<Annotations>,
 }
@@ -65,6 +65,11 @@ impl Source {
     /// Whether a compiler's figures for it count.
     pub fn is_counted(&self) -> bool {
         !self.is_foreign && self.rejection.is_none()
+    }
+
+    /// Why what .gcno files say of it is left out, by any kind of pattern.
+    pub fn any_rejection(&self) -> Option<&String> {
+        self.rejection.as_ref().or(self.gcov_rejection.as_ref())
     }
 
     /// It was renamed or deleted. Its absence says so only if the checkout is here and the file was not generated.

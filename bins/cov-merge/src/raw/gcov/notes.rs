@@ -13,7 +13,7 @@ use crate::collector::{Bucket, Collector};
 use crate::files::InputFile;
 use crate::gcov::{Counters, Counts, Fault, Notes, Scope, Wanted};
 use crate::paths;
-use crate::sources::{CompiledName, Source, is_internal_function};
+use crate::sources::{CompiledName, Source};
 
 #[derive(Default)]
 pub struct LoadedNotes {
@@ -94,23 +94,20 @@ impl LoadedNotes {
         // Threads that have run out of objects help with the largest.
         notes.files().par_iter().for_each(|file| {
             let source = &self.sources[file.id() as usize];
-            if source.rejection.is_some() || source.gcov_rejection.is_some() {
+            if source.any_rejection().is_some() {
                 return;
             }
             collector.add(source, bucket, |sum, details| {
                 details.is_compiled = true;
                 details.versions.add_input(self.compiled, counts.lines(notes, file).any(|(_, count)| count != 0));
-                let mut usable = |line: u32, count: i64| {
-                    u64::try_from(count).inspect_err(|_| details.negative_counts.push(line)).unwrap_or(0)
-                };
                 for (line, count) in counts.lines(notes, file) {
-                    sum.add_line(line, usable(line, count));
+                    sum.add_line(line, details.count(line, count));
                 }
                 for (line, branches) in counts.branches(notes, file) {
-                    sum.add_branches(line, branches.map(|count| usable(line, count)));
+                    sum.add_branches(line, branches.map(|count| details.count(line, count)));
                 }
                 for function in counts.functions(notes, file) {
-                    let count = usable(function.line, function.count);
+                    let count = details.count(function.line, function.count);
                     sum.add_function(function.name, function.line, function.end_line, count);
                 }
             });
@@ -131,7 +128,7 @@ impl Scope for Resolver<'_> {
     fn source(&mut self, name: &[u8], dir: Option<&[u8]>) -> Option<Wanted> {
         let Collector { settings, sources, .. } = self.collector;
         let source = sources.of_compiler(&CompiledName { name, dir, input: self.gcno, earlier: self.sources });
-        let is_rejected = source.rejection.is_some() || source.gcov_rejection.is_some();
+        let is_rejected = source.any_rejection().is_some();
         if source.is_explained && (source.is_foreign || is_rejected) {
             let input = paths::shown(self.gcno).display().to_string();
             self.collector.update(&source, |it| _ = it.details.inputs.insert(input));
@@ -153,7 +150,7 @@ impl Scope for Resolver<'_> {
     }
 
     fn keeps_function(&mut self, source: u32, name: &[u8]) -> bool {
-        let is_dropped = !self.collector.settings.counting.include_internal_functions && is_internal_function(name);
+        let is_dropped = !self.collector.keeps_function(name);
         if is_dropped {
             self.collector.update(&self.sources[source as usize], |it| it.details.internal_functions += 1);
         }

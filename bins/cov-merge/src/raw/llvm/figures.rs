@@ -20,7 +20,7 @@ use crate::files::SuiteName;
 use crate::llvm::{self, Counters, Counts, Damage, FileCounts, FileName, Layout, Mapping, NameHash, Program, Section};
 use crate::paths;
 use crate::raw::Trace;
-use crate::sources::{CompiledName, Source, is_internal_function};
+use crate::sources::{CompiledName, Source};
 
 /// A program's mapping, with the source behind each of its files.
 pub struct LoadedMapping {
@@ -145,7 +145,7 @@ impl<'a> Figures<'a> {
             let Measured { program, layout, sums, mapping, .. } = measured;
             if let Some(loaded) = mapping.into_inner().unwrap_or_else(|| LoadedMapping::load(&program, self.collector))
             {
-                let layout = layout.into_inner().unwrap_or_else(Layout::default);
+                let layout = layout.into_inner().unwrap_or_default();
                 loaded.report_namesakes(&layout, self.collector);
                 for (suite, values) in sums.into_inner().unwrap_or_else(PoisonError::into_inner) {
                     let counters = Counters { layout: &layout, values: &values };
@@ -218,34 +218,22 @@ impl<'a> Figures<'a> {
         built: Option<SystemTime>,
         side: Side,
     ) {
-        let settings = &self.collector.settings;
         let names = self.names.read().unwrap_or_else(PoisonError::into_inner);
         self.collector.add(source, bucket, |sum, details| {
             let sum = if side == Side::Device { sum.on_device() } else { sum };
             details.is_compiled = true;
             details.versions.add_input(built, file.lines.iter().any(|(_, count)| *count != 0));
-            let mut usable = |line: u32, count: u64| {
-                if count.cast_signed() >= 0 {
-                    return count;
-                }
-                details.negative_counts.push(line);
-                0
-            };
             for &(line, count) in &file.lines {
-                sum.add_line(line, usable(line, count));
+                sum.add_line(line, details.count(line, count.cast_signed()));
             }
             for (line, counts) in file.branches() {
-                sum.add_branches(line, counts.iter().map(|count| usable(line, *count)));
+                sum.add_branches(line, counts.iter().map(|count| details.count(line, count.cast_signed())));
             }
             for function in &file.functions {
                 let name = &names[&function.name];
-                if settings.counting.include_internal_functions || !is_internal_function(name) {
-                    sum.add_function(
-                        name,
-                        function.line,
-                        Some(function.end_line),
-                        usable(function.line, function.count),
-                    );
+                if self.collector.keeps_function(name) {
+                    let count = details.count(function.line, function.count.cast_signed());
+                    sum.add_function(name, function.line, Some(function.end_line), count);
                 } else {
                     details.internal_functions += 1;
                 }
