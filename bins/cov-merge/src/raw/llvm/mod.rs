@@ -13,7 +13,7 @@ use indicatif::ProgressBar;
 use rayon::prelude::*;
 
 use self::figures::Figures;
-use self::programs::Programs;
+use self::programs::{Measured, Programs};
 use super::exported::{Exported, Queued, program_dirs};
 use super::{BuildDirs, Clue, FileKind, Files, Place, Presence, RawKind, Trace};
 use crate::collector::Collector;
@@ -55,21 +55,15 @@ impl Llvm {
                 continue;
             };
             queued.trace.has_gaps |= read.report(&file, &collector.problems);
-            for (index, values) in read.counters {
-                let program = &self.programs[index];
-                figures::trace(program, &values, collector, &mut queued.trace);
-                if queued.is_of_test {
-                    program.add(suite, values);
-                }
+            for (index, values) in &read.counters {
+                figures::trace(&self.programs.all[*index], values, collector, &mut queued.trace);
             }
-            for ((index, at), sums) in read.device_counters {
-                let (program, code) = (&self.programs[index].program, &self.programs[index].device_code[at]);
-                device_figures::trace(program, &code.object, &sums, collector, &mut queued.trace);
-                if queued.is_of_test {
-                    code.add(suite, &sums);
-                }
+            for ((index, at), sums) in &read.device_counters {
+                let Measured { program, device_code, .. } = &self.programs.all[*index];
+                device_figures::trace(program, &device_code[*at].object, sums, collector, &mut queued.trace);
             }
             if queued.is_of_test {
+                self.programs.add(read, suite);
                 self.suites.insert(suite.clone());
             }
         }
@@ -120,19 +114,14 @@ impl RawKind for Llvm {
             let is_left = |file: &PathBuf| {
                 let Some(read) = among.as_ref().and_then(|among| programs.read(file, among)) else { return true };
                 read.report(file, &collector.problems);
-                for (index, values) in read.counters {
-                    programs[index].add(&suite, values);
-                }
-                for ((index, at), sums) in read.device_counters {
-                    programs[index].device_code[at].add(&suite, &sums);
-                }
+                programs.add(read, &suite);
                 false
             };
             let left: Vec<PathBuf> = files.into_par_iter().filter(is_left).collect();
             if left.len() < file_count || self.suites.contains(&suite) {
                 // A program that never ran counts too, at 0%.
                 for index in among.iter().flatten() {
-                    programs[*index].add(&suite, Vec::new());
+                    programs.all[*index].add(&suite, Vec::new());
                 }
                 self.suites.insert(suite.clone());
             }

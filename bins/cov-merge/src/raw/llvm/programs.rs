@@ -4,7 +4,6 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
-use std::ops::Index;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
@@ -110,14 +109,6 @@ pub struct Programs {
     searches: FxHashMap<Vec<PathBuf>, Option<Vec<usize>>>,
 }
 
-impl Index<usize> for Programs {
-    type Output = Measured;
-
-    fn index(&self, index: usize) -> &Measured {
-        &self.all[index]
-    }
-}
-
 impl Programs {
     /// The positions of the programs in `dirs` and of those that the user named.
     ///
@@ -170,6 +161,16 @@ impl Programs {
             profiles.map(|profiles| self.assign(&profiles, file, among)).transpose()
         });
         outcome.unwrap_or_else(|error| Some(ProfileFile { error: Some(error), ..ProfileFile::default() }))
+    }
+
+    /// Adds what a file held to the sums of a suite.
+    pub fn add(&self, file: ProfileFile, suite: &SuiteName) {
+        for (index, values) in file.counters {
+            self.all[index].add(suite, values);
+        }
+        for ((index, at), sums) in file.device_counters {
+            self.all[index].device_code[at].add(suite, &sums);
+        }
     }
 
     fn assign(&self, profiles: &[Profile], path: &Path, among: &[usize]) -> Result<ProfileFile> {
