@@ -25,18 +25,7 @@ pub fn read(text: &str) -> Result<Report> {
     loop {
         let step = match xml.read_event() {
             Ok(Event::Eof) => return reader.finish(),
-            Ok(Event::Start(tag)) => reader.open(&tag),
-            Ok(Event::Empty(tag)) => reader.open(&tag).map(|()| reader.close(tag.name().0)),
-            Ok(Event::End(tag)) => {
-                reader.close(tag.name().0);
-                Ok(())
-            }
-            Ok(Event::Text(text)) => reader.add_text(|| Ok(Cow::Borrowed(&text))),
-            Ok(Event::CData(text)) => reader.add_text(|| Ok(Cow::Borrowed(&text))),
-            Ok(Event::GeneralRef(name)) => {
-                reader.add_text(|| Ok(unescaped(&format!("&{};", &*name))?.into_owned().into()))
-            }
-            Ok(_) => Ok(()),
+            Ok(event) => reader.take(event),
             Err(XmlError::Syntax(_)) if xml.buffer_position() >= text.len() as u64 => bail!(CUT_OFF),
             Err(error) => Err(error.into()),
         };
@@ -109,6 +98,19 @@ struct Line {
 }
 
 impl Reader {
+    fn take(&mut self, event: Event) -> Result<()> {
+        match (event, &mut self.source) {
+            (Event::Start(tag), _) => self.open(&tag)?,
+            (Event::Empty(tag), _) => self.open(&tag).map(|()| self.close(tag.name().0))?,
+            (Event::End(tag), _) => self.close(tag.name().0),
+            (Event::Text(text), Some(source)) => source.push_str(&text),
+            (Event::CData(text), Some(source)) => source.push_str(&text),
+            (Event::GeneralRef(name), Some(source)) => source.push_str(&unescaped(&format!("&{};", &*name))?),
+            _ => {}
+        }
+        Ok(())
+    }
+
     fn open(&mut self, tag: &BytesStart) -> Result<()> {
         self.depth += 1;
         ensure!(self.depth <= MAX_DEPTH, "elements are nested deeper than the limit of {MAX_DEPTH}");
@@ -169,13 +171,6 @@ impl Reader {
             }
             _ => {}
         }
-    }
-
-    fn add_text<'a>(&mut self, text: impl FnOnce() -> Result<Cow<'a, str>>) -> Result<()> {
-        if let Some(source) = &mut self.source {
-            source.push_str(&text()?);
-        }
-        Ok(())
     }
 
     fn finish(mut self) -> Result<Report> {

@@ -90,11 +90,11 @@ impl Program {
         let (build_id, mut identity) = (build_id_of(file, &extents)?, Xxh3::new());
         // A build may give all of its programs one ID.
         identity.update(build_id.as_deref().unwrap_or_default());
-        let rest: &[Section] = if build_id.is_some() { &[] } else { &[Section::Names, Section::Functions] };
         let file_lists = read_section(file, &extents, Section::FileLists, u64::MAX)?;
         identity.update(&file_lists);
-        for section in rest {
-            identity.update(&read_section(file, &extents, *section, u64::MAX)?);
+        if build_id.is_none() {
+            identity.update(&read_section(file, &extents, Section::Names, u64::MAX)?);
+            identity.update(&read_section(file, &extents, Section::Functions, u64::MAX)?);
         }
         if registers_device_counters {
             identity.update(&read_section(file, &extents, Section::Bundles, BUNDLES_HEAD_BYTES)?);

@@ -75,20 +75,21 @@ impl RawKind for Exported {
                 let message = "this kind of data cannot be read from a pipe; pass the file itself";
                 return self.problems.in_file(codes::UNREADABLE_INPUT, &first.path, message);
             }
-            Place::Named => Build::dir_of(&first.path).map(Path::to_owned),
+            Place::Named => {
+                let build = Build::dir_of(&first.path).map(Path::to_owned);
+                dirs.builds.extend(build.clone());
+                build
+            }
             Place::Searched(dir, builds) => {
                 dirs.add_builds_holding(&files.counters, builds);
                 Some(Build::dir_of(dir).unwrap_or(dir).to_owned())
             }
-            Place::Run { dir, .. } => Some(dir.build.clone().unwrap_or_else(paths::working_dir)),
+            Place::Run { dir, .. } => {
+                let with_settings = dir.ran_in.iter().filter(|(_, dir)| formats::has_python_settings(dir));
+                self.settings_dirs.extend(with_settings.map(|(file, dir)| (file.clone(), dir.clone())));
+                Some(dir.build.clone().unwrap_or_else(paths::working_dir))
+            }
         };
-        if matches!(place, Place::Named) {
-            dirs.builds.extend(build.clone());
-        }
-        if let Place::Run { dir, .. } = place {
-            let with_settings = dir.ran_in.iter().filter(|(_, dir)| formats::has_python_settings(dir));
-            self.settings_dirs.extend(with_settings.map(|(file, dir)| (file.clone(), dir.clone())));
-        }
         dirs.programs.entry(suite.clone()).or_default().extend(build.clone());
         let files = files.counters.into_iter().map(|file| file.path);
         if let (Place::Run { dir, is_traced: true }, Some(build)) = (place, build) {

@@ -53,9 +53,11 @@ pub struct Kernels {
 }
 
 fn kind_by_name(path: &Path) -> Option<FileKind> {
-    let extension = path.extension()?;
-    let kinds = [(NOTES_EXTENSION, FileKind::Notes), (COUNTS_EXTENSION, FileKind::Counters)];
-    kinds.into_iter().find_map(|(own, kind)| (extension == own).then_some(kind))
+    match path.extension()?.to_str()? {
+        NOTES_EXTENSION => Some(FileKind::Notes),
+        COUNTS_EXTENSION => Some(FileKind::Counters),
+        _ => None,
+    }
 }
 
 impl Kernels {

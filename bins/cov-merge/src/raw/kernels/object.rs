@@ -74,12 +74,9 @@ impl Object {
         for (module, counts) in self.notes.modules.iter().filter_map(|it| Some((it, counts.modules.get(&it.id)?))) {
             for file in &module.files {
                 let ran = file.lines.iter().filter(|copy| copy.count(|counter| count_in(counts, counter)) > 0);
-                let mut lines = Vec::from_iter(ran.map(|copy| copy.line));
-                lines.sort_unstable();
-                lines.dedup();
                 let source = self.source(&file.path, collector);
-                if !source.is_foreign && !lines.is_empty() {
-                    hits.push((source, lines));
+                if !source.is_foreign {
+                    hits.push((source, ran.map(|copy| copy.line).collect()));
                 }
             }
         }
