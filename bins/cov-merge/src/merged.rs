@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use lib_common::records::{Coverage, CoverageOrigin, CoverageTotal};
+use lib_common::records::{ALL_SUITE, Coverage, CoverageOrigin, CoverageTotal};
 
 use crate::settings::{Candidate, Settings};
 
@@ -37,13 +37,22 @@ impl Merged {
         &self.files[start..end]
     }
 
+    /// Whether the suite `all` has a record of a file.
+    pub fn has_file(&self, path: &str) -> bool {
+        find(self.suite(ALL_SUITE), path).is_some()
+    }
+
+    pub fn root(&self) -> &Path {
+        Path::new(&self.origin.root)
+    }
+
     pub fn total(&self, suite: &str) -> Option<&CoverageTotal> {
         self.totals.iter().find(|total| total.suite == suite)
     }
 
     /// Whether the user has asked to leave a file out of a suite, in this merge or an earlier one.
     pub fn excludes(&self, suite: &str, path: &str) -> bool {
-        let (root, selection) = (Path::new(&self.origin.root), &self.settings.selection);
+        let (root, selection) = (self.root(), &self.settings.selection);
         let file = Candidate { shown: path, absolute: &root.join(path), root };
         let mut rules = selection.suites.get(suite).into_iter().chain([&selection.files]);
         self.origin.excluded_files.contains(path) || rules.any(|rules| rules.rejection(file).is_some())
@@ -67,8 +76,12 @@ pub fn is_blank(file: &Coverage) -> bool {
     file.lines.is_empty() && !has_branches && file.functions.is_empty() && file.unmeasured.is_empty()
 }
 
+pub fn line_count(file: &Coverage, line: u32) -> Option<u64> {
+    file.lines.binary_search_by_key(&line, |(line, _)| *line).ok().map(|at| file.lines[at].1)
+}
+
 pub fn line_ran(file: &Coverage, line: u32) -> bool {
-    file.lines.binary_search_by_key(&line, |(line, _)| *line).is_ok_and(|at| file.lines[at].1 > 0)
+    line_count(file, line).is_some_and(|count| count > 0)
 }
 
 pub fn hit_lines(file: &Coverage) -> impl Iterator<Item = u32> {

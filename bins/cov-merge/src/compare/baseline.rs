@@ -68,7 +68,7 @@ impl Base {
                 &format!("the baseline is incomplete: {gaps}; save a baseline from a complete run"),
             );
         }
-        if let Some(example) = now.first().filter(|_| !before.iter().any(|file| find(now, &file.path).is_some())) {
+        if let Some(example) = now.first().filter(|_| !before.iter().any(|file| head.has_file(&file.path))) {
             let message = format!(
                 "the baseline has no file in common with this run: it has {}, for example, and this run has {}; use \
                  --map-path to make the paths match",
@@ -116,7 +116,7 @@ impl Base {
     /// The files that only the baseline has and those that only this run has, but for those that the change explains.
     pub fn unmatched_files<'a>(&'a self, head: &'a Merged, suite: &str) -> (Vec<&'a Coverage>, Vec<&'a Coverage>) {
         let (before, now, moves) = (self.merged.suite(suite), head.suite(suite), &self.moves);
-        let is_here = |file: &Coverage| Path::new(&head.origin.root).join(&file.path).exists();
+        let is_here = |file: &Coverage| head.root().join(&file.path).exists();
         let has_checkout = now.iter().any(is_here);
         let is_gone = |file: &Coverage| {
             let is_changed = moves.by_new_path.contains_key(&file.path);

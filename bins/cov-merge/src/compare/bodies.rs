@@ -6,20 +6,16 @@ use lib_common::ranges::Ranges;
 #[derive(Default)]
 pub struct Body {
     /// Those with more than a brace on them.
-    lines: Vec<u32>,
+    pub lines: Vec<u32>,
     has_gpu_head: bool,
     /// It has a lambda for the GPU.
     holds_gpu_code: bool,
 }
 
 impl Body {
-    pub fn lines(&self) -> impl Iterator<Item = u32> {
-        self.lines.iter().copied()
-    }
-
     /// A GPU also runs functions with no specifier, such as `constexpr` ones. Its `device` lines show those.
     pub fn is_of_host(&self, device: &Ranges) -> bool {
-        !self.has_gpu_head && (self.holds_gpu_code || !self.lines().any(|line| device.contains(line)))
+        !self.has_gpu_head && (self.holds_gpu_code || !self.lines.iter().any(|line| device.contains(*line)))
     }
 }
 

@@ -121,7 +121,7 @@ fn check_files(head: &Merged, base: &Base, suite: &str, limit: f64) -> Result<()
     let (before, now) = (base.merged.suite(suite), head.suite(suite));
     let (only_before, only_now) = base.unmatched_files(head, suite);
     let is_still_there = |file: &Coverage| {
-        let (path, every_line) = (Path::new(&head.origin.root).join(&file.path), Ranges::from_spans([(1, u32::MAX)]));
+        let (path, every_line) = (head.root().join(&file.path), Ranges::from_spans([(1, u32::MAX)]));
         !is_header(file) && path.exists() && has_code(&path, FileKind::of(&file.path), &every_line)
     };
     let is_excluded = |file: &Coverage| head.origin.excluded_files.contains(&file.path);
@@ -216,7 +216,7 @@ fn is_stale(head: &Merged, patch: &Patch, file: &PatchFile) -> bool {
     if head.origin.stale_files.contains(&file.path) {
         return true;
     }
-    let path = Path::new(&head.origin.root).join(&file.path);
+    let path = head.root().join(&file.path);
     let digests = head.origin.source_digests.get(&file.path).zip(text::digest_of_file(&path));
     // A diff file or a range need not end at what is checked out.
     digests.is_some_and(|(measured, now)| *measured != now)
@@ -259,7 +259,7 @@ fn check_unmeasured_files(head: &Merged, base: Option<&Base>, patch: &Patch, sui
         let is_expected = knows_no_file || find(before, path).is_some();
         // A header has coverage only where it is used, and a script only in a project that measures Python.
         let may_be_expected = kind != FileKind::Header && alike.peek().is_some() || is_python && head.origin.partial;
-        if !(is_expected || may_be_expected) || !has_code(&Path::new(&head.origin.root).join(path), kind, added) {
+        if !(is_expected || may_be_expected) || !has_code(&head.root().join(path), kind, added) {
             continue;
         }
         let reason = format!("{path} has changed code but no coverage; build and test it, or --exclude it");
@@ -286,5 +286,5 @@ fn has_code(file: &Path, kind: FileKind, lines: &Ranges) -> bool {
     if kind == FileKind::Other {
         return true;
     }
-    bodies::of(&source).iter().flat_map(|body| body.lines()).any(|line| lines.contains(line))
+    bodies::of(&source).iter().flat_map(|body| &body.lines).any(|line| lines.contains(*line))
 }

@@ -5,7 +5,7 @@ use lib_common::records::{Coverage, Tally};
 
 use super::edits::Edits;
 use super::moves::Moves;
-use crate::merged::{Merged, find};
+use crate::merged::{Merged, find, line_count};
 
 /// Says which side alone measured kernels, unless the change has added the first or removed the last.
 pub fn one_sided(base: &Merged, head: &Merged, moves: &Moves, suite: &str) -> Option<String> {
@@ -47,7 +47,7 @@ fn unexplained<'a>(files: &'a [Coverage], other: &Merged, suite: &str, moves: &M
     let has_unmeasured = others.iter().any(|file| !file.unmeasured.is_empty());
     // A report such as LCOV holds the device's lines, but can neither mark them nor list what it excluded.
     let is_in_report = |file: &Coverage| {
-        let has_all = |twin: &Coverage| device_counts(file).all(|(line, _)| count(twin, line).is_some());
+        let has_all = |twin: &Coverage| device_counts(file).all(|(line, _)| line_count(twin, line).is_some());
         !other.origin.lists_all_excluded_files && find(others, &file.path).is_some_and(has_all)
     };
     let mut with_kernels = files.iter().filter(|file| !file.device.is_empty());
@@ -69,7 +69,7 @@ pub fn unshared<'a>(before: &[Coverage], now: &'a [Coverage], moves: &Moves) -> 
         let lost = new.unmeasured.iter().filter_map(old_line).filter(|line| old.device.contains(*line));
         let gained =
             device_counts(new).filter(|(line, _)| old_line(*line).is_some_and(|it| old.unmeasured.contains(it)));
-        let before = Tally::of_counts(lost.filter_map(|line| count(old, line)));
+        let before = Tally::of_counts(lost.filter_map(|line| line_count(old, line)));
         let now = Tally::of_counts(gained.map(|(_, count)| count));
         (before.found + now.found > 0).then_some(Unshared { path: &new.path, before, now })
     };
@@ -78,10 +78,6 @@ pub fn unshared<'a>(before: &[Coverage], now: &'a [Coverage], moves: &Moves) -> 
 
 fn device_counts(file: &Coverage) -> impl Iterator<Item = (u32, u64)> {
     file.lines.iter().copied().filter(|(line, _)| file.device.contains(*line))
-}
-
-fn count(file: &Coverage, line: u32) -> Option<u64> {
-    file.lines.binary_search_by_key(&line, |(line, _)| *line).ok().map(|at| file.lines[at].1)
 }
 
 /// As when kernel-cov has compiled it, with no coverage flags for the host.

@@ -17,13 +17,12 @@ use lib_common::cli::is_stdin;
 use lib_common::codes;
 use lib_common::config::Config;
 use lib_common::diff::{Diff, Project, head_commit};
-use lib_common::records::ALL_SUITE;
 use lib_common::{Stage, usage_error};
 
 use self::baseline::Base;
 use self::gates::{Evidence, GateArgs};
 use self::patch::Patch;
-use crate::merged::{Merged, find};
+use crate::merged::Merged;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None, next_help_heading = "Comparing")]
@@ -100,7 +99,7 @@ pub fn run(
     let diff = read_diff(args, stage, head)?;
     let is_range = args.diff.as_ref().is_some_and(|source| source.to_string_lossy().contains(".."));
     let ends_at_working_tree = !is_range && diff.read().is_some_and(|diff| diff.base_commit.is_some());
-    let commit = if ends_at_working_tree { head_commit(Path::new(&head.origin.root)) } else { None };
+    let commit = if ends_at_working_tree { head_commit(head.root()) } else { None };
     let patch = diff.map(|diff| Patch::measure(diff, head, commit));
     if let Some(patch) = patch.read() {
         patch.findings.iter().cloned().for_each(|finding| stage.report(finding));
@@ -143,9 +142,9 @@ fn read_diff(args: &CompareArgs, stage: &Stage, head: &Merged) -> Result<Given<D
 }
 
 fn load_diff(source: &Path, head: &Merged) -> Result<Diff> {
-    let knows = |path: &str| find(head.suite(ALL_SUITE), path).is_some();
+    let knows = |path: &str| head.has_file(path);
     let repository_prefix = head.origin.repository_prefix.as_deref();
-    Diff::load(source, Project { root: Path::new(&head.origin.root), repository_prefix, knows: &knows })
+    Diff::load(source, Project { root: head.root(), repository_prefix, knows: &knows })
 }
 
 /// A diff's path as coverage spells it: one that leads out of the root becomes absolute.

@@ -44,7 +44,7 @@ impl Patch {
             if let Some(file) = find(measured, &shown_path(path, root)).filter(|file| !is_blank(file)) {
                 files.push(patch_file(change, file, root));
                 if kernels::has_only_device_lines(file) {
-                    let host_lines = host_lines(file, Path::new(root));
+                    let host_lines = host_lines(file, head.root());
                     unmeasured.insert(path.clone(), Edits::of(change).added_lines().intersection(&host_lines));
                 }
                 if change.binary {
@@ -61,7 +61,7 @@ impl Patch {
         unmeasured.retain(|_, added| !added.is_empty());
         let mut unknown = Vec::from_iter(unmeasured.keys().map(String::as_str));
 
-        let twin = misplaced_twin(&unknown, measured, Path::new(root));
+        let twin = misplaced_twin(&unknown, measured, head.root());
         // What lies outside the root is another project's business.
         unknown.retain(|path| !path.starts_with("../") || twin.is_some_and(|(changed, _)| changed == *path));
         let lines: Tally = files.iter().map(PatchFile::tally).sum();
@@ -72,7 +72,7 @@ impl Patch {
             () => PatchState::NoExecutableLines,
         };
         // A file that is there and has no coverage was excluded or not built, which is no mix-up.
-        let is_absent = |path: &&str| !Path::new(root).join(path).exists();
+        let is_absent = |path: &&str| !head.root().join(path).exists();
         let absent = unknown.iter().copied().find(is_absent).filter(|_| state == PatchState::NoPathMatched);
         let example = twin.or_else(|| Some((absent?, measured.first()?.path.as_str())));
         findings.extend(example.map(|(changed, measured)| {
@@ -113,7 +113,7 @@ fn leftovers(diff: &Diff, head: &Merged) -> Vec<Finding> {
     let removed = removed_paths(diff).map(|path| shown_path(path, &head.origin.root));
     let message =
         "the diff removes this file, but it still has coverage; build and test again in a clean build directory";
-    let measured = removed.filter(|path| find(head.suite(ALL_SUITE), path).is_some());
+    let measured = removed.filter(|path| head.has_file(path));
     measured.map(|path| codes::REMOVED_FILE_MEASURED.finding(message).in_file(path)).collect()
 }
 
@@ -121,7 +121,7 @@ fn leftovers(diff: &Diff, head: &Merged) -> Vec<Finding> {
 fn host_lines(file: &Coverage, root: &Path) -> Ranges {
     let bodies = bodies::of(&text::read(&root.join(&file.path)).unwrap_or_default());
     let on_gpu = file.device.union(&file.unmeasured);
-    let lines = bodies.iter().filter(|body| body.is_of_host(&file.device)).flat_map(|body| body.lines());
+    let lines = bodies.into_iter().filter(|body| body.is_of_host(&file.device)).flat_map(|body| body.lines);
     lines.filter(|line| !on_gpu.contains(*line)).collect()
 }
 

@@ -8,7 +8,7 @@ use std::io::BufReader;
 
 use anyhow::Result;
 use indicatif::ProgressBar;
-use lib_common::records::{ALL_SUITE, CoverageOrigin};
+use lib_common::records::CoverageOrigin;
 use lib_common::text::counted;
 use lib_common::{Status, codes, diff};
 use rayon::prelude::*;
@@ -19,7 +19,7 @@ use crate::collector::{Bucket, Collected, Collector, Details};
 use crate::files::{InputFile, search, without_repeats};
 use crate::formats;
 use crate::inputs::Inputs;
-use crate::merged::{Merged, find};
+use crate::merged::Merged;
 use crate::model::FileCoverage;
 use crate::paths;
 use crate::problems::Problems;
@@ -157,7 +157,7 @@ fn excluded_files(saved: &[CoverageOrigin], sources: &Sources, merged: &Merged) 
         paths.extend(origin.excluded_files.iter().map(|path| format!("{dir}{path}")));
     }
     paths.extend(sources.all().iter().filter(|source| !source.is_foreign).map(|source| source.path.clone()));
-    paths.retain(|path| find(merged.suite(ALL_SUITE), path).is_none());
+    paths.retain(|path| !merged.has_file(path));
     paths
 }
 
@@ -242,13 +242,12 @@ fn report_missing_sources(collected: &[Collected], sources: &Sources, merged: &M
         let message = format!("{which} cannot be found under {root}, so {effect}; set --root or --map-path");
         problems.add(codes::MISSING_SOURCE.finding(message).in_file(&first.path));
     };
-    let is_counted = |source: &Source| find(merged.suite(ALL_SUITE), &source.path).is_some();
     let expected = collected.iter().filter(|it| it.details.is_compiled || sources.should_have_been_found(&it.source));
-    let missing = expected.map(|it| &*it.source).filter(|source| source.is_missing() && is_counted(source));
+    let missing = expected.map(|it| &*it.source).filter(|source| source.is_missing() && merged.has_file(&source.path));
     report(missing.collect(), "exclusion markers have no effect and files with the same name cannot be told apart");
 
     let all = sources.all();
     let outside = all.iter().map(|source| &**source).filter(|source| source.is_foreign && source.rejection.is_none());
-    let dropped = outside.filter(|source| sources.is_unfound(source) && !is_counted(source));
+    let dropped = outside.filter(|source| sources.is_unfound(source) && !merged.has_file(&source.path));
     report(dropped.collect(), "the coverage is ignored");
 }

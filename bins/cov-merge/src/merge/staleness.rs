@@ -4,22 +4,20 @@
 //! streams carry digests.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
-use lib_common::records::ALL_SUITE;
 use lib_common::{codes, text};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::collector::Collected;
-use crate::merged::{Merged, find};
+use crate::merged::Merged;
 use crate::paths::modified;
 use crate::problems::Problems;
 use crate::settings::Build;
 
 /// Fills in the origin's `source_digests` and `stale_files`, and warns of files edited since the build.
 pub fn record(collected: &[Collected], merged: &mut Merged, problems: &Problems) {
-    let measured = collected.par_iter().filter(|it| find(merged.suite(ALL_SUITE), &it.source.path).is_some());
+    let measured = collected.par_iter().filter(|it| merged.has_file(&it.source.path));
     let files: Vec<_> = measured
         .map(|it| {
             let (versions, location) = (&it.details.versions, &it.source.location);
@@ -38,7 +36,7 @@ pub fn record(collected: &[Collected], merged: &mut Merged, problems: &Problems)
             *oldest = written.min(*oldest);
         }
     }
-    let project_written = modified(&Path::new(&merged.origin.root).join(Build::PROJECT_FILE));
+    let project_written = modified(&merged.root().join(Build::PROJECT_FILE));
 
     let (mut source_digests, mut stale_files) = (BTreeMap::new(), BTreeSet::new());
     let mut edited = BTreeSet::new();

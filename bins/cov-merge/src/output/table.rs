@@ -6,7 +6,6 @@ use lib_common::terminal::{Table, inert};
 use lib_common::text::counted;
 
 use crate::merge::Outcome;
-use crate::merged::find;
 
 fn cells(tally: Tally) -> [String; 2] {
     [if tally.found == 0 { String::new() } else { format!("{}/{}", tally.hit, tally.found) }, tally.percent_text()]
@@ -94,8 +93,8 @@ fn notes(outcome: &Outcome) -> Vec<String> {
 
 /// What the inputs held and the figures do not.
 pub fn left_out(outcome: &Outcome) -> Option<String> {
-    let (sources, counted_files) = (outcome.sources.all(), outcome.merged.suite(ALL_SUITE));
-    let absent = sources.iter().filter(|source| find(counted_files, &source.path).is_none());
+    let sources = outcome.sources.all();
+    let absent = sources.iter().filter(|source| !outcome.merged.has_file(&source.path));
     let (foreign, own): (Vec<_>, Vec<_>) = absent.partition(|source| source.is_foreign);
     let mut parts = Vec::new();
     if let Some(example) = foreign.iter().min_by_key(|it| it.path.starts_with("/usr/") || it.path.contains("/include/"))
