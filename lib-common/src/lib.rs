@@ -16,6 +16,7 @@ pub mod gpus;
 pub mod hip_bundles;
 pub mod kernel_data;
 pub mod languages;
+pub mod lists;
 mod overrides;
 pub mod parts;
 pub mod process;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use lib_common::config::LabelRule;
-use lib_common::finding_groups::{FindingGroup, finding_groups};
+use lib_common::finding_groups::finding_groups;
 use lib_common::records::{Finding, Severity};
 use lib_common::workflow::{self, in_workflow};
 use lib_common::{Stage, text};
@@ -72,9 +72,9 @@ pub fn report(stage: &Stage, findings: &[Finding], is_verbose: bool, is_quiet: b
 }
 
 /// An error is shown separately if it has its own fix, such as a suggested label.
-fn report_alike(stage: &Stage, group: &FindingGroup) {
+fn report_alike(stage: &Stage, group: &[&Finding]) {
     let mut by_fix: BTreeMap<&str, Vec<&Finding>> = BTreeMap::new();
-    for finding in group.members() {
+    for finding in group {
         let fix = finding.message.rsplit("; ").next().unwrap_or_default();
         by_fix.entry(fix).or_default().push(finding);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lib_common::finding_groups::{FindingGroup, finding_groups};
+use lib_common::finding_groups::finding_groups;
 use lib_common::records::{CoverageChange, Finding, Gate, Severity, Tally, TestResult, TestStatus};
 use lib_common::text::counted;
 
@@ -46,14 +46,14 @@ pub fn patch(patch: &Patch) -> String {
 /// The first few groups of each code, since one check can fire for every file. The last of them counts the rest.
 pub fn findings_in_brief<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<(&'a Finding, String)> {
     const PER_CODE: usize = 3;
-    let mut by_code: BTreeMap<_, Vec<FindingGroup>> = BTreeMap::new();
+    let mut by_code: BTreeMap<_, Vec<Vec<&Finding>>> = BTreeMap::new();
     for group in finding_groups(findings) {
-        by_code.entry((group.first.severity, &group.first.code)).or_default().push(group);
+        by_code.entry((group[0].severity, &group[0].code)).or_default().push(group);
     }
     let mut brief = Vec::new();
     for groups in by_code.values() {
-        brief.extend(groups.iter().take(PER_CODE).map(|group| (group.first, finding(group))));
-        let more: usize = groups.iter().skip(PER_CODE).map(|group| 1 + group.others.len()).sum();
+        brief.extend(groups.iter().take(PER_CODE).map(|group| (group[0], finding(group))));
+        let more: usize = groups.iter().skip(PER_CODE).map(Vec::len).sum();
         if let Some((_, text)) = brief.last_mut().filter(|_| more > 0) {
             *text = format!("{} (and {more} more like it)", shortened(text, 900));
         }
@@ -62,13 +62,13 @@ pub fn findings_in_brief<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec
 }
 
 /// The first finding's text, and which other tests have one like it.
-pub fn finding(group: &FindingGroup) -> String {
+pub fn finding(group: &[&Finding]) -> String {
     const MAX_NAMES: usize = 5;
-    if group.others.is_empty() {
-        return group.first.text();
+    if group.len() == 1 {
+        return group[0].text();
     }
-    let names = group.others.iter().map(|it| format!("`{}`", shortened(it.test.as_deref().unwrap_or(""), 50)));
-    let (text, total) = (shortened(&group.first.text(), 550), group.others.len() + 1);
+    let names = group[1..].iter().map(|it| format!("`{}`", shortened(it.test.as_deref().unwrap_or(""), 50)));
+    let (text, total) = (shortened(&group[0].text(), 550), group.len());
     format!("{text} ({total} like this in all; also {})", listed(names, MAX_NAMES))
 }
 
@@ -206,7 +206,7 @@ pub fn verdict_as_run(report: &Report) -> Option<TestRun> {
     (outcome == Outcome::Incomplete || (outcome == Outcome::Failed && report.test_counts().failed == 0)).then(|| {
         let gates = report.failed_gates().map(Gate::text);
         let errors = finding_groups(report.findings.iter().filter(|it| it.severity == Severity::Error));
-        let errors = errors.iter().map(finding);
+        let errors = errors.iter().map(|group| finding(group));
         let result = TestResult {
             name: "rocm-ci-verdict".to_owned(),
             suite: Some("rocm-ci".to_owned()),

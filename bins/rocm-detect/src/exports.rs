@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use lib_common::codes;
+use lib_common::lists::unique;
 use lib_common::records::Project;
 use lib_common::{Stage, files};
 
 use crate::field::named;
-use crate::machine::{Machine, unique};
+use crate::machine::Machine;
 use crate::programs;
 
 /// C++ drivers and their C drivers. The first that a name contains wins, and `clang++` contains `g++`.

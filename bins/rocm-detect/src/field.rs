@@ -5,10 +5,11 @@ use std::str::FromStr;
 
 use anyhow::Result;
 use clap::ValueEnum;
+use lib_common::lists::unique;
 use lib_common::records::{Gpu, Program, Project};
 use lib_common::{Stage, text, usage_error};
 
-use crate::machine::{Machine, spelled, unique};
+use crate::machine::{Machine, spelled};
 
 #[derive(Clone, Debug)]
 pub struct Field {

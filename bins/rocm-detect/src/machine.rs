@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use lib_common::codes;
 use lib_common::gpus::{CUDA_MASK, Discovery, NVIDIA, Probe, RocmInstall, Sysroot, describe_node, without_integrated};
+use lib_common::lists::unique;
 use lib_common::records::{Gpu, Node};
 use lib_common::{Stage, text, threads};
 
@@ -95,16 +96,6 @@ impl Machine {
     pub fn architectures(&self) -> Vec<String> {
         unique(self.build_targets().into_iter().filter_map(|gpu| gpu.gfx.clone()))
     }
-}
-
-/// Each value once, in the order of first appearance.
-pub fn unique<T: PartialEq>(values: impl IntoIterator<Item = T>) -> Vec<T> {
-    values.into_iter().fold(Vec::new(), |mut kept, value| {
-        if !kept.contains(&value) {
-            kept.push(value);
-        }
-        kept
-    })
 }
 
 pub fn spelled(path: impl AsRef<Path>) -> String {

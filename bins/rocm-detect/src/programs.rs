@@ -7,11 +7,12 @@ use std::{env, thread};
 use anyhow::{Context, Result, ensure};
 use lib_common::Stage;
 use lib_common::codes;
+use lib_common::lists::unique;
 use lib_common::process::{capture, is_executable, which};
 use lib_common::records::Program;
 use lib_common::text;
 
-use crate::machine::{Machine, spelled, unique};
+use crate::machine::{Machine, spelled};
 
 pub const USUAL: [&str; 15] = [
     "cmake",

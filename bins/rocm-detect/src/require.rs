@@ -6,11 +6,12 @@ use std::str::FromStr;
 use lib_common::Stage;
 use lib_common::codes;
 use lib_common::gpus::known_families;
+use lib_common::lists::{grouped, unique};
 use lib_common::records::{Gpu, Program};
 use lib_common::text::{counted, nearest};
 
 use crate::field::unknown;
-use crate::machine::{Machine, unique};
+use crate::machine::Machine;
 
 const SUBJECTS: [&str; 9] = ["gpus", "gfx", "family", "product", "vendor", "pc-sampling", "vram", "rocm", "tool"];
 const GIBIBYTE: f64 = (1u64 << 30) as f64;
@@ -238,7 +239,6 @@ fn listed(gpus: &[&Gpu]) -> String {
         let product = gpu.product.as_deref().unwrap_or("GPU");
         if facts.is_empty() { product.to_owned() } else { format!("{product} ({})", facts.join(", ")) }
     };
-    let kinds: Vec<String> = gpus.iter().map(describe).collect();
-    let with_count = |kind: &String| format!("{} x {kind}", kinds.iter().filter(|other| *other == kind).count());
-    unique(&kinds).into_iter().map(with_count).collect::<Vec<_>>().join(", ")
+    let kinds = grouped(gpus.iter().map(describe), |kind| Some(kind.clone()));
+    kinds.iter().map(|alike| format!("{} x {}", alike.len(), alike[0])).collect::<Vec<_>>().join(", ")
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::Pattern;
 use crate::config::Config;
+use crate::lists::unique;
 use crate::records::Gpu;
 
 /// In place of a family. It holds on a node without GPUs too.
@@ -112,11 +113,5 @@ impl Exclusions {
 
 /// The families of the GPUs that a test could land on: those that are usable and not masked.
 pub fn families_of<'a>(gpus: impl IntoIterator<Item = &'a Gpu>) -> Vec<String> {
-    let mut families: Vec<String> = Vec::new();
-    for family in gpus.into_iter().filter(|gpu| gpu.hip_index.is_some()).flat_map(|gpu| &gpu.families) {
-        if !families.contains(family) {
-            families.push(family.clone());
-        }
-    }
-    families
+    unique(gpus.into_iter().filter(|gpu| gpu.hip_index.is_some()).flat_map(|gpu| gpu.families.clone()))
 }

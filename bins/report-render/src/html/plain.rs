@@ -45,7 +45,7 @@ pub fn write(out: &mut dyn Write, report: &Report, suite: Option<&Suite>) -> io:
     let gates = report.gates.iter().map(|it| vec![html(&it.text()), it.verdict.name().to_owned()]);
     table(out, "Gate", &["Verdict"], gates)?;
     let findings = finding_groups(&report.findings);
-    table(out, "Finding", &["Severity", "Code"], findings.iter().map(|group| finding_row(&group.members())))?;
+    table(out, "Finding", &["Severity", "Code"], findings.iter().map(|group| finding_row(group)))?;
     if let Some(suite) = suite {
         let columns = &TALLY_COLUMNS[..if suite.device_lines.found > 0 { 4 } else { 3 }];
         let row = |name: &str, totals: Totals, device_lines: Tally| {

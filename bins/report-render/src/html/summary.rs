@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use lib_common::finding_groups::{FindingGroup, finding_groups};
+use lib_common::finding_groups::finding_groups;
 use lib_common::records::{ALL_SUITE, Gate, PatchFile};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -54,7 +54,7 @@ pub fn summary<'a>(report: &'a Report, chunks: &Chunks, data_folder: &str) -> Re
         "functions": coverage::function_list(&files, chunks)?,
         "failures": failures::summary(report),
         "failingSources": locations.write_sources(&changed, chunks)?,
-        "findings": Vec::from_iter(finding_groups(&report.findings).iter().map(FindingGroup::members)),
+        "findings": finding_groups(&report.findings),
         "gates": Vec::from_iter(report.gates.iter().map(gate)),
         "patch": report.patch.as_ref().map(|it| patch(it, chunks)).transpose()?,
         "baseline": phrases::baseline(report),

@@ -1,8 +1,7 @@
 //! The sections on tests that did not fail, findings and machines.
 
-use std::collections::HashMap;
-
 use lib_common::finding_groups::finding_groups;
+use lib_common::lists::grouped;
 use lib_common::records::{Finding, Severity, TestResult, TestStatus};
 
 use super::budget::Section;
@@ -33,7 +32,7 @@ pub fn all_findings(report: &Report) -> Section {
     if phrases::findings_in_brief(report.findings.iter()).len() == groups.len() {
         return Section::default();
     }
-    let items = groups.iter().map(|group| finding_item(group.first, &phrases::finding(group)));
+    let items = groups.iter().map(|group| finding_item(group[0], &phrases::finding(group)));
     Section::rows(String::new(), "finding", items).folded("All errors and warnings")
 }
 
@@ -75,14 +74,7 @@ pub fn chosen(report: &Report) -> Section {
 
 /// One row for each reason.
 fn reasons(results: Vec<&TestResult>) -> Section {
-    let (mut groups, mut positions) = (Vec::<Vec<&TestResult>>::new(), HashMap::new());
-    for result in results {
-        let position = *positions.entry((result.status, phrases::reason(result))).or_insert(groups.len());
-        if position == groups.len() {
-            groups.push(Vec::new());
-        }
-        groups[position].push(result);
-    }
+    let groups = grouped(results, |result| Some((result.status, phrases::reason(result))));
     let cells = |group: &Vec<&TestResult>| {
         let names = phrases::listed(group.iter().map(|it| code(&it.name)), MAX_NAMES);
         let tests = if group.len() > 1 { format!("{} tests: {names}", group.len()) } else { names };

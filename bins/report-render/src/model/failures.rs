@@ -1,9 +1,8 @@
 //! What the reports say of failed tests: their causes, their cases, and how to run them again.
 
-use std::collections::HashMap;
-
 use lib_common::causes::signature;
 use lib_common::ctest;
+use lib_common::lists::grouped;
 use lib_common::process::quoted;
 use lib_common::records::{Case, TestResult, TestStatus};
 
@@ -48,18 +47,9 @@ impl Report {
     }
 
     fn groups(&self, is_wanted: fn(&TestResult) -> bool) -> Vec<FailureGroup<'_>> {
-        let (mut groups, mut positions) = (Vec::new(), HashMap::new());
-        for (run, result) in self.results_with_runs().filter(|(_, result)| is_wanted(result)) {
-            let position = match signature(result) {
-                Some(signature) => *positions.entry((result.status, signature)).or_insert(groups.len()),
-                None => groups.len(),
-            };
-            if position == groups.len() {
-                groups.push(FailureGroup { members: Vec::new() });
-            }
-            groups[position].members.push((run, result));
-        }
-        groups
+        let wanted = self.results_with_runs().filter(|(_, result)| is_wanted(result));
+        let groups = grouped(wanted, |(_, result)| Some((result.status, signature(result)?)));
+        groups.into_iter().map(|members| FailureGroup { members }).collect()
     }
 }
 

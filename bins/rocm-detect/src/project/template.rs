@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
+use lib_common::lists::unique;
 
 use crate::field::unknown;
-use crate::machine::{Machine, spelled, unique};
+use crate::machine::{Machine, spelled};
 
 #[derive(Clone)]
 pub struct Placeholders(BTreeMap<String, Vec<String>>);
