@@ -60,10 +60,8 @@ fn parse(place: &str, deny: &[String], warn: &[String]) -> Result<BTreeMap<&'sta
 
 fn known(place: &str, name: &str) -> Result<Code> {
     Code::named(&name.trim().to_lowercase()).ok_or_else(|| {
-        let hint = match text::nearest(name, codes::all().map(|code| code.name)) {
-            Some(meant) => format!("did you mean `{meant}`?"),
-            None => "a finding's code is in brackets after its message, and docs/findings.md lists them".to_owned(),
-        };
+        let advice = "a finding's code is in brackets after its message, and docs/findings.md lists them";
+        let hint = text::did_you_mean(name, codes::all().map(|code| code.name), advice);
         usage_error(format!("{place}: unknown finding code `{name}`; {hint}"))
     })
 }

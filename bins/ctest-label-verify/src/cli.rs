@@ -106,10 +106,8 @@ fn rule_and_value(text: &str) -> Result<(LabelRule, String), String> {
     let (name, value) = text.split_once('=').ok_or("expected RULE=VALUE")?;
     let rule = LabelRule::from_str(name.trim(), true).map_err(|_| {
         let codes: Vec<&str> = LabelRule::value_variants().iter().map(|rule| rule.code().name).collect();
-        match text::nearest(name, codes.iter().copied()) {
-            Some(meant) => format!("unknown rule `{name}`; did you mean `{meant}`?"),
-            None => format!("unknown rule `{name}`; the rules are: {}", codes.join(", ")),
-        }
+        let choices = format!("the rules are: {}", codes.join(", "));
+        format!("unknown rule `{name}`; {}", text::did_you_mean(name, codes, &choices))
     })?;
     Ok((rule, value.to_owned()))
 }

@@ -107,24 +107,18 @@ impl<'a> Outputs<'a> {
     fn check_needs(&self, report: &Report) {
         let fail = |code: Code, message: String| self.stage.report(code.finding(message));
         let files = &self.cli.files;
-        let names = || report.suites.iter().map(|suite| suite.name.as_str());
-        match (&self.cli.suite, self.suite(report)) {
-            (Some(name), None) if !report.suites.is_empty() => {
-                let hint = match text::nearest(name, names()) {
-                    Some(meant) => format!("did you mean `{meant}`?"),
-                    None => format!("its suites are: {}", names().collect::<Vec<_>>().join(", ")),
-                };
-                fail(codes::UNKNOWN_SUITE, format!("the stream has no coverage for the suite `{name}`; {hint}"));
-            }
-            (_, suite)
-                if suite.is_none_or(|it| it.files.is_empty())
-                    && (files.lcov.is_some() || files.cobertura.is_some()) =>
-            {
-                let message =
-                    "the stream has no per-file coverage to write as LCOV or Cobertura; pipe it from cov-merge";
-                fail(codes::NO_COVERAGE, message.to_owned());
-            }
-            _ => {}
+        let (suite, needs_files) = (self.suite(report), files.lcov.is_some() || files.cobertura.is_some());
+        if let Some(name) = &self.cli.suite
+            && suite.is_none()
+            && !report.suites.is_empty()
+        {
+            let names: Vec<&str> = report.suites.iter().map(|suite| suite.name.as_str()).collect();
+            let choices = format!("its suites are: {}", names.join(", "));
+            let hint = text::did_you_mean(name, names, &choices);
+            fail(codes::UNKNOWN_SUITE, format!("the stream has no coverage for the suite `{name}`; {hint}"));
+        } else if needs_files && suite.is_none_or(|suite| suite.files.is_empty()) {
+            let message = "the stream has no per-file coverage to write as LCOV or Cobertura; pipe it from cov-merge";
+            fail(codes::NO_COVERAGE, message.to_owned());
         }
         if files.junit.is_some() && report.results().next().is_none() && report.runs.is_empty() {
             fail(codes::NO_RESULTS, "the stream has no test results for --junit; pipe it from gpu-run".to_owned());

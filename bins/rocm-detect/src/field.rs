@@ -115,9 +115,7 @@ pub fn named<'a, T>(noun: &str, name: &str, entries: &'a BTreeMap<String, T>) ->
 
 pub fn unknown<'a>(noun: &str, typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
-    match text::nearest(typed, known.iter().copied()) {
-        Some(meant) => format!("unknown {noun} `{typed}`; did you mean `{meant}`?"),
-        None if known.is_empty() => format!("unknown {noun} `{typed}`; none is defined"),
-        None => format!("unknown {noun} `{typed}`; expected one of: {}", known.join(", ")),
-    }
+    let choices = format!("expected one of: {}", known.join(", "));
+    let advice = if known.is_empty() { "none is defined" } else { &choices };
+    format!("unknown {noun} `{typed}`; {}", text::did_you_mean(typed, known, advice))
 }

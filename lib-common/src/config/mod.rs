@@ -111,8 +111,6 @@ fn with_suggestion(message: &str) -> String {
     let mut words = message.split('`').skip(1).step_by(2);
     let typed = words.next().unwrap_or_default();
     let known: Vec<&str> = words.collect();
-    match text::nearest(typed, known.iter().copied()) {
-        Some(meant) => format!("unknown {what} `{typed}`; did you mean `{meant}`?"),
-        None => format!("unknown {what} `{typed}`; valid {what}s are: {}", known.join(", ")),
-    }
+    let choices = format!("valid {what}s are: {}", known.join(", "));
+    format!("unknown {what} `{typed}`; {}", text::did_you_mean(typed, known, &choices))
 }

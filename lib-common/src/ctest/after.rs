@@ -90,10 +90,8 @@ impl AfterRules {
     }
 
     fn unknown_name(&self, rule: &TestRule, name: &str, tests: &[ListedTest]) -> Finding {
-        let fix = match text::nearest(name, tests.iter().map(|test| test.name.as_str())) {
-            Some(meant) => format!("did you mean `{meant}`?"),
-            None => "use the full name from `ctest -N`, and build first if it is a discovered test".to_owned(),
-        };
+        let advice = "use the full name from `ctest -N`, and build first if it is a discovered test";
+        let fix = text::did_you_mean(name, tests.iter().map(|test| test.name.as_str()), advice);
         let message = format!("`after` in the rule for {} names `{name}`, which is not a test; {fix}", rule.subject());
         codes::UNKNOWN_AFTER.finding(message).in_file(&self.file)
     }
