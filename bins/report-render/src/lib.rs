@@ -38,7 +38,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use lib_common::cli::{CommonArgs, reads_stdin};
-use lib_common::config::Config;
+use lib_common::config::{Config, ReportConfig};
 use lib_common::{Stage, Tool};
 
 use crate::cli::Cli;
@@ -62,18 +62,27 @@ impl Tool for Cli {
         self.common.json
     }
 
-    fn run(self, stage: &Stage, config: Config) -> Result<()> {
+    fn run(mut self, stage: &Stage, config: Config) -> Result<()> {
         let signals = stale::catch_signals()?;
-        let title = self.title.as_deref().or(config.report.title.as_deref()).unwrap_or(DEFAULT_TITLE);
+        self.take_defaults(config.report);
+        let title = self.title.as_deref().unwrap_or(DEFAULT_TITLE);
         placeholders::write(&self, title);
         stale::clear_on(signals, self.files.clone());
-        self.render(stage, &config, title).inspect_err(|_| stale::clear(&self.files))
+        self.render(stage, title).inspect_err(|_| stale::clear(&self.files))
     }
 }
 
 impl Cli {
-    fn render(&self, stage: &Stage, config: &Config, title: &str) -> Result<()> {
-        let outputs = Outputs::new(self, &config.report, stage)?;
+    fn take_defaults(&mut self, config: ReportConfig) {
+        self.title = self.title.take().or(config.title);
+        self.files.source_url = self.files.source_url.take().or(config.source_url);
+        self.github.comment_author = self.github.comment_author.take().or(config.comment_author);
+        self.cdash.cdash_url = self.cdash.cdash_url.take().or(config.cdash_url);
+        self.cdash.cdash_group = self.cdash.cdash_group.take().or(config.cdash_group);
+    }
+
+    fn render(&self, stage: &Stage, title: &str) -> Result<()> {
+        let outputs = Outputs::new(self, stage)?;
         if self.github.pending {
             outputs.write_comment_only(&placeholders::unfinished(title));
             return Ok(());

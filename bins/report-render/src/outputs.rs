@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use lib_common::codes::{self, Code};
-use lib_common::config::ReportConfig;
 use lib_common::records::ALL_SUITE;
 use lib_common::{Stage, Status, files, text, usage_error};
 
@@ -19,25 +18,23 @@ use crate::{cobertura, folder, html, image, junit, lcov, stale, suite_pages, ter
 
 pub struct Outputs<'a> {
     cli: &'a Cli,
-    config: &'a ReportConfig,
     stage: &'a Stage,
     /// A file goes to stdout, so nothing else may.
     takes_stdout: bool,
 }
 
 impl<'a> Outputs<'a> {
-    pub fn new(cli: &'a Cli, config: &'a ReportConfig, stage: &'a Stage) -> Result<Self> {
+    pub fn new(cli: &'a Cli, stage: &'a Stage) -> Result<Self> {
         let it = &cli.files;
         let named = [&it.markdown, &it.cobertura, &it.lcov, &it.junit, &it.png, &it.badge];
         let targets: Vec<&Path> = named.into_iter().flatten().map(|path| target(path)).collect();
-        let twice = |(position, path): &(usize, &&Path)| {
-            **path != Path::new("/dev/null") && targets[..*position].contains(path)
-        };
-        if let Some((_, path)) = targets.iter().enumerate().find(twice) {
-            return Err(usage_error(format!(
-                "two outputs would be written to {}; use a different file for each",
-                path.display()
-            )));
+        for (position, path) in targets.iter().enumerate() {
+            if *path != Path::new("/dev/null") && targets[..position].contains(path) {
+                let path = path.display();
+                return Err(usage_error(format!(
+                    "two outputs would be written to {path}; use a different file for each"
+                )));
+            }
         }
         let takes_stdout = targets.contains(&Path::new(STDOUT));
         if takes_stdout && (cli.common.json || cli.github.github || cli.source.is_some() || cli.tests_for.is_some()) {
@@ -45,7 +42,7 @@ impl<'a> Outputs<'a> {
                 "--json, --github, --source and --tests-for need stdout; pass a file name instead of `-`",
             ));
         }
-        Ok(Self { cli, config, stage, takes_stdout })
+        Ok(Self { cli, stage, takes_stdout })
     }
 
     /// Outputs that show the verdict come after those that can fail and so change it.
@@ -78,16 +75,14 @@ impl<'a> Outputs<'a> {
     fn markdown(&self, report: &Report) -> Markdown<'a> {
         let cli = self.cli;
         Markdown {
-            links: Links::new(cli.files.source_url.as_deref().or(self.config.source_url.as_deref()), &report.origin),
+            links: Links::new(cli.files.source_url.as_deref(), &report.origin),
             image_url: cli.files.image_url.as_deref().filter(|url| !url.is_empty()),
             comment_key: cli.github.comment_key.as_deref().filter(|key| !key.is_empty()),
         }
     }
 
     fn github<'m>(&'m self, markdown: &'m Markdown) -> Github<'m> {
-        let args = &self.cli.github;
-        let author = args.comment_author.as_deref().or(self.config.comment_author.as_deref());
-        Github { markdown, args, author, time_limit: Duration::from_secs(self.cli.http_timeout) }
+        Github { markdown, args: &self.cli.github, time_limit: Duration::from_secs(self.cli.http_timeout) }
     }
 
     fn suite<'r>(&self, report: &'r Report) -> Option<&'r Suite> {
@@ -120,7 +115,7 @@ impl<'a> Outputs<'a> {
             let message = "the stream has no per-file coverage to write as LCOV or Cobertura; pipe it from cov-merge";
             fail(codes::NO_COVERAGE, message.to_owned());
         }
-        if files.junit.is_some() && report.results().next().is_none() && report.runs.is_empty() {
+        if files.junit.is_some() && report.runs.is_empty() {
             fail(codes::NO_RESULTS, "the stream has no test results for --junit; pipe it from gpu-run".to_owned());
         }
     }
@@ -163,10 +158,9 @@ impl<'a> Outputs<'a> {
     fn write_cdash(&self, report: &Report) {
         let (args, time_limit) = (&self.cli.cdash, Duration::from_secs(self.cli.http_timeout));
         let Some(dir) = &args.cdash else { return };
-        let group = args.cdash_group.as_deref().or(self.config.cdash_group.as_deref());
         // An empty address turns off the upload that the config asks for.
-        let url = args.cdash_url.as_deref().or(self.config.cdash_url.as_deref()).filter(|url| !url.is_empty());
-        let submission = Submission::write(self.stage, report, self.suite(report), dir, args, group);
+        let url = args.cdash_url.as_deref().filter(|url| !url.is_empty());
+        let submission = Submission::write(self.stage, report, self.suite(report), dir, args);
         self.attempt(
             submission.map(|submission| url.into_iter().for_each(|url| submission.upload(self.stage, url, time_limit))),
         );

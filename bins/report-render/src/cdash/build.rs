@@ -34,7 +34,7 @@ pub struct Build {
 impl Build {
     /// The directory for the files, and the build that they belong to.
     /// What the user did not name comes from ctest's files, else from the stream.
-    pub fn find(dir: &Path, args: &CdashArgs, group: Option<&str>, report: &Report) -> Result<(PathBuf, Self)> {
+    pub fn find(dir: &Path, args: &CdashArgs, report: &Report) -> Result<(PathBuf, Self)> {
         let (folder, tagged_stamp) = current_tag(dir)?.map_or((dir.to_owned(), None), |(it, stamp)| (it, Some(stamp)));
         let mut details = match CTEST_FILES.iter().map(|name| folder.join(name)).find(|path| path.is_file()) {
             Some(path) => {
@@ -61,7 +61,7 @@ impl Build {
         let build = Self {
             site: identifier(&args.cdash_site.clone().or(site).or_else(host).unwrap_or_else(|| "unknown".to_owned())),
             name: identifier(&args.cdash_build_name.clone().or(name).unwrap_or_else(default_name)),
-            stamp: identifier(&group.map_or(stamp, |group| format!("{tag}-{group}"))),
+            stamp: identifier(&args.cdash_group.as_ref().map_or(stamp, |group| format!("{tag}-{group}"))),
             details,
         };
         Ok((folder, build))

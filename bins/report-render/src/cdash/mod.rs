@@ -36,15 +36,8 @@ pub struct Submission {
 
 impl Submission {
     /// `dir` is a build directory or its `Testing` directory after `ctest_start`, or any other directory.
-    pub fn write(
-        stage: &Stage,
-        report: &Report,
-        suite: Option<&Suite>,
-        dir: &Path,
-        args: &CdashArgs,
-        group: Option<&str>,
-    ) -> Result<Self> {
-        let (folder, build) = Build::find(dir, args, group, report)?;
+    pub fn write(stage: &Stage, report: &Report, suite: Option<&Suite>, dir: &Path, args: &CdashArgs) -> Result<Self> {
+        let (folder, build) = Build::find(dir, args, report)?;
         let mut submission = Self { folder, build, own_files: Vec::new(), timestamp: columns::time(report.timestamp) };
         let verdict = phrases::verdict_as_run(report);
         let tests = testing::selected(stage, report, report.runs.iter().chain(&verdict));

@@ -28,7 +28,6 @@ const SUMMARY_BYTES: usize = 1 << 20;
 pub struct Github<'a> {
     pub markdown: &'a Markdown<'a>,
     pub args: &'a GithubArgs,
-    pub author: Option<&'a str>,
     pub time_limit: Duration,
 }
 
@@ -72,7 +71,9 @@ impl Github<'_> {
         let body = self.markdown.report(report, suite, COMMENT_BYTES);
         let thread = Thread::open(stage, &token, number, self.time_limit)?;
         // A new comment notifies its readers, so it waits for the results.
-        thread.stick(&body, &self.markdown.signature(), self.author, !self.args.pending).map(Some)
+        thread
+            .stick(&body, &self.markdown.signature(), self.args.comment_author.as_deref(), !self.args.pending)
+            .map(Some)
     }
 
     /// What the runner takes from the step: all three are tried, whichever fails.
