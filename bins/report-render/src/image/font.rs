@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use ab_glyph::{Font, FontRef, OutlineCurve};
+use ab_glyph::OutlineCurve::{Cubic, Line, Quad};
+use ab_glyph::{Font, FontRef, Point};
 use tiny_skia::{Path, PathBuilder};
 
 static REGULAR: LazyLock<FontRef> =
@@ -74,24 +75,20 @@ impl Face {
     pub fn outline(self, text: &str, mut left: f32, baseline: f32) -> Option<Path> {
         let mut path = PathBuilder::new();
         for character in text.chars() {
+            let x = |point: Point| left + point.x * self.scale;
+            let y = |point: Point| baseline - point.y * self.scale;
             let mut pen = None;
             for curve in self.font.outline(self.font.glyph_id(character)).map_or_else(Vec::new, |it| it.curves) {
-                let points = match curve {
-                    OutlineCurve::Line(from, to) => vec![from, to],
-                    OutlineCurve::Quad(from, control, to) => vec![from, control, to],
-                    OutlineCurve::Cubic(from, first, second, to) => vec![from, first, second, to],
-                };
-                let points =
-                    Vec::from_iter(points.iter().map(|it| (left + it.x * self.scale, baseline - it.y * self.scale)));
-                if pen != Some(points[0]) {
-                    path.move_to(points[0].0, points[0].1);
+                let (Line(from, to) | Quad(from, _, to) | Cubic(from, _, _, to)) = curve;
+                if pen != Some(from) {
+                    path.move_to(x(from), y(from));
                 }
-                match points[1..] {
-                    [a, b, to] => path.cubic_to(a.0, a.1, b.0, b.1, to.0, to.1),
-                    [a, to] => path.quad_to(a.0, a.1, to.0, to.1),
-                    _ => path.line_to(points[1].0, points[1].1),
+                match curve {
+                    Line(..) => path.line_to(x(to), y(to)),
+                    Quad(_, a, _) => path.quad_to(x(a), y(a), x(to), y(to)),
+                    Cubic(_, a, b, _) => path.cubic_to(x(a), y(a), x(b), y(b), x(to), y(to)),
                 }
-                pen = points.last().copied();
+                pen = Some(to);
             }
             left += self.advance(character);
         }
