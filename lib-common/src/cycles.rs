@@ -1,5 +1,7 @@
 //! Cycles in a directed graph, found without recursion: a chain of tests can be very long.
 
+const NAMES_SHOWN: usize = 10;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Visit {
     NotYet,
@@ -40,6 +42,12 @@ pub fn find(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
         }
     }
     cycles
+}
+
+/// Such as `a -> b -> a`, with the end of a long cycle left out.
+pub fn text<'a>(members: &[usize], name: impl Fn(usize) -> &'a str) -> String {
+    let names: Vec<&str> = members.iter().take(NAMES_SHOWN).map(|member| name(*member)).collect();
+    format!("{}{} -> {}", names.join(" -> "), if members.len() > NAMES_SHOWN { " -> ..." } else { "" }, names[0])
 }
 
 #[cfg(test)]

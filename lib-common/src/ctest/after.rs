@@ -9,8 +9,6 @@ use crate::config::{Config, TestRule};
 use crate::records::Finding;
 use crate::{codes, cycles, text};
 
-const CYCLE_NAMES_SHOWN: usize = 10;
-
 /// The rules that have an `after`, each with its `name` compiled.
 #[derive(Clone, Debug, Default)]
 pub struct AfterRules {
@@ -100,16 +98,12 @@ impl AfterRules {
     fn cycle(&self, tests: &[ListedTest], mut members: Vec<usize>) -> Option<Finding> {
         let next = |position: usize| &tests[members[(position + 1) % members.len()]].name;
         let added = (0..members.len()).find(|position| tests[members[*position]].after.contains(next(*position)))?;
+        let (first, second) = (&tests[members[added]].name, next(added));
         members.rotate_left(added);
-        let first = &tests[members[0]].name;
-        let mut names: Vec<&str> = members.iter().take(CYCLE_NAMES_SHOWN).map(|index| &*tests[*index].name).collect();
-        names.extend((members.len() > CYCLE_NAMES_SHOWN).then_some("..."));
-        names.push(first);
         let message = format!(
             "with `after`, test `{first}` waits for itself ({}); \
-             remove `{}` from its `after`, or break the cycle elsewhere",
-            names.join(" -> "),
-            names[1]
+             remove `{second}` from its `after`, or break the cycle elsewhere",
+            cycles::text(&members, |index| &tests[index].name)
         );
         Some(codes::AFTER_CYCLE.finding(message).for_test(first).in_file(&self.file))
     }

@@ -9,8 +9,6 @@ use lib_common::{codes, cycles};
 use super::{Breach, is_placeholder};
 use crate::names::Speller;
 
-const CYCLE_NAMES_SHOWN: usize = 10;
-
 pub fn check(tests: &[ListedTest], after: &AfterOutcome) -> Vec<Breach> {
     // ctest, too, takes a name to mean the first test that has it.
     let mut by_name: HashMap<&str, usize> = HashMap::with_capacity(tests.len());
@@ -120,11 +118,7 @@ fn distinct(names: &[String]) -> BTreeSet<&str> {
 }
 
 fn cycle(tests: &[ListedTest], members: &[usize]) -> Breach {
-    let first = &tests[members[0]];
-    let mut names: Vec<&str> = members.iter().take(CYCLE_NAMES_SHOWN).map(|index| &*tests[*index].name).collect();
-    names.extend((members.len() > CYCLE_NAMES_SHOWN).then_some("..."));
-    names.push(&first.name);
-    let complaint =
-        format!("is in a dependency cycle ({}), so ctest will not run it; remove one dependency", names.join(" -> "));
-    Breach::by(first, LabelRule::DependencyCycle, complaint)
+    let names = cycles::text(members, |index| &tests[index].name);
+    let complaint = format!("is in a dependency cycle ({names}), so ctest will not run it; remove one dependency");
+    Breach::by(&tests[members[0]], LabelRule::DependencyCycle, complaint)
 }
