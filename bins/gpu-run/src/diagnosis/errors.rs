@@ -74,7 +74,7 @@ pub struct Errors {
     pub found: BTreeMap<Kind, Excerpt>,
     /// Also those that are named inside another error, such as an exception's message.
     gpu_faults: BTreeSet<GpuFault>,
-    has_launch_failure: bool,
+    pub has_launch_failure: bool,
     open: Option<Kind>,
     /// A sanitizer's report goes on with a memory dump, of which only the summary is wanted.
     blank_lines: usize,
@@ -151,10 +151,6 @@ impl Errors {
     pub fn gpu_fault(&self) -> Option<GpuFault> {
         let faults = [GpuFault::EccError, GpuFault::Hang, GpuFault::MemoryFault];
         faults.into_iter().find(|fault| self.gpu_faults.contains(fault))
-    }
-
-    pub fn has_launch_failure(&self) -> bool {
-        self.has_launch_failure
     }
 
     pub fn sanitizer_report(&self) -> Option<&Excerpt> {

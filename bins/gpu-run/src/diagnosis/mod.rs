@@ -143,7 +143,7 @@ impl OutputReader {
         }
         let mut diagnosis = Diagnosis {
             gpu_fault: self.errors.gpu_fault(),
-            has_launch_failure: self.errors.has_launch_failure(),
+            has_launch_failure: self.errors.has_launch_failure,
             sanitizer_report: self.errors.sanitizer_report().cloned(),
             unnamed_failure: googletest.trouble.or(catch2.trouble),
             status_for_failed_cases: catch2.cases.is_empty().then_some(1),

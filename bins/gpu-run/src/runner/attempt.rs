@@ -14,7 +14,7 @@ use nix::unistd::Pid;
 
 use super::case_files::CaseFile;
 use super::confinement::Confinement;
-use super::explanation::{Explanation, explain};
+use super::explanation::explain;
 use super::gpus::RunGpus;
 use super::log::Log;
 use super::reporter::Message;
@@ -219,13 +219,12 @@ impl Attempt {
             context.plan.custom.output_limits.or(OutputLimits::of_arguments(&context.settings.ctest.arguments));
         self.log.output.add_to(&mut result, &test.listed, limits);
         let recorded = self.case_file.map(CaseFile::read).unwrap_or_default();
-        let Explanation { mut cases, mut findings, has_launch_failure, beyond_cases, unnamed_failure } =
-            explain(&mut result, &test.listed, self.log.reader, recorded);
-        let check = |part| tally::check(part, &self.due, &mut result, &cases, beyond_cases.is_none(), unnamed_failure);
-        let check = test.part.as_ref().map(check).unwrap_or_default();
+        let (mut diagnosis, mut findings) = explain(&mut result, &test.listed, self.log.reader, recorded);
+        let check = test.part.as_ref().map(|part| tally::check(part, &self.due, &mut result, &diagnosis));
+        let check = check.unwrap_or_default();
         // A test that the end of the run has cut short has shown nothing.
         if check.fault.is_none() && (status != TestStatus::Timeout || !context.is_out_of_time.get()) {
-            context.plan.known_failures.judge(&test.listed, &mut result, &mut cases, beyond_cases);
+            context.plan.known_failures.judge(&test.listed, &mut result, &mut diagnosis.cases, diagnosis.beyond_cases);
         }
         context.pool.numbering.follow_changes();
         findings.extend(self.confinement.finding(&result.name, &context.pool.numbers(&gpus)));
@@ -238,11 +237,12 @@ impl Attempt {
             context.reporter.send(Message::Finding(finding.for_test(&result.name)));
         }
         // On ROCm 7 a hang or an ECC reset may show as nothing but a launch failure.
-        let is_stuck = has_launch_failure || matches!(result.gpu_fault, Some(GpuFault::Hang | GpuFault::EccError));
+        let is_stuck =
+            diagnosis.has_launch_failure || matches!(result.gpu_fault, Some(GpuFault::Hang | GpuFault::EccError));
         for position in self.gpus {
             run_gpus.count_hang(position, status == TestStatus::Timeout || (is_stuck && status.is_failure()));
         }
-        Ok(Ended { result, cases, check })
+        Ok(Ended { result, cases: diagnosis.cases, check })
     }
 }
 

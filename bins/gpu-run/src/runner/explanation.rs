@@ -4,48 +4,45 @@ use std::env;
 
 use lib_common::codes;
 use lib_common::ctest::ListedTest;
-use lib_common::records::{Case, CaseStatus, Finding, GpuFault, TestResult, TestStatus};
+use lib_common::records::{CaseStatus, Finding, GpuFault, TestResult, TestStatus};
 use nix::sys::signal::Signal;
 use regex::regex;
 
 use crate::devices::joined;
-use crate::diagnosis::{OutputReader, Recorded};
+use crate::diagnosis::{Diagnosis, OutputReader, Recorded};
 
 /// How ctest's reason starts when a `FAIL_REGULAR_EXPRESSION` has matched. The cause has the line instead.
 const MATCHED: &str = "Error regular expression found";
 
-pub struct Explanation {
-    pub cases: Vec<Case>,
-    pub findings: Vec<Finding>,
-    pub has_launch_failure: bool,
-    /// `None` if the test ran all its cases, and those that are named as failed are all that went wrong.
-    pub beyond_cases: Option<&'static str>,
-    pub unnamed_failure: Option<&'static str>,
-}
-
-pub fn explain(result: &mut TestResult, test: &ListedTest, output: OutputReader, recorded: Recorded) -> Explanation {
+/// The diagnosis's `beyond_cases` then also accounts for how the test ended. It is `None` if the test ran all its
+/// cases, and those that are named as failed are all that went wrong.
+pub fn explain(
+    result: &mut TestResult,
+    test: &ListedTest,
+    output: OutputReader,
+    recorded: Recorded,
+) -> (Diagnosis, Vec<Finding>) {
     let mut diagnosis = output.finish(ending(result, test).as_deref(), recorded);
     for case in &mut diagnosis.cases {
         case.test.clone_from(&result.name);
     }
     (result.cases, result.gpu_fault) = (diagnosis.counts, diagnosis.gpu_fault);
-    let beyond_cases =
-        match result.status {
-            TestStatus::Failed if result.reason.is_some() => Some("ctest failed it because of its output"),
-            TestStatus::Failed if stops_at_a_failure(test, result) => Some("it stops at the first failed case"),
-            TestStatus::Failed => {
-                let has_other_status =
-                    result.exit_code.zip(diagnosis.status_for_failed_cases).is_some_and(|(its, usual)| its != usual);
-                diagnosis.beyond_cases.or(has_other_status
-                    .then_some("its exit status is not the one that its framework uses for failed cases"))
-            }
-            _ => Some("it did not run to its end"),
-        };
+    let has_other_status =
+        result.exit_code.zip(diagnosis.status_for_failed_cases).is_some_and(|(its, usual)| its != usual);
+    diagnosis.beyond_cases = match result.status {
+        TestStatus::Failed if result.reason.is_some() => Some("ctest failed it because of its output"),
+        TestStatus::Failed if stops_at_a_failure(test, result) => Some("it stops at the first failed case"),
+        TestStatus::Failed if has_other_status && diagnosis.beyond_cases.is_none() => {
+            Some("its exit status is not the one that its framework uses for failed cases")
+        }
+        TestStatus::Failed => diagnosis.beyond_cases,
+        _ => Some("it did not run to its end"),
+    };
     let (name, mut findings) = (&result.name, Vec::new());
     if result.status.is_failure() {
-        result.cause = Some(diagnosis.cause).filter(|cause| !cause.is_empty());
-        (result.cause_file, result.cause_line) = diagnosis.place.unzip();
-    } else if let Some(report) = diagnosis.sanitizer_report {
+        result.cause = Some(diagnosis.cause.clone()).filter(|cause| !cause.is_empty());
+        (result.cause_file, result.cause_line) = diagnosis.place.clone().unzip();
+    } else if let Some(report) = &diagnosis.sanitizer_report {
         let message = format!("`{name}` did not fail, but its output contains a sanitizer report:\n{}", report.text());
         findings.push(codes::SANITIZER_REPORT.finding(message));
     }
@@ -72,13 +69,7 @@ pub fn explain(result: &mut TestResult, test: &ListedTest, output: OutputReader,
             result.reason = Some(result.reason.iter().fold(words.to_owned(), |it, reason| format!("{it}; {reason}")));
         }
     }
-    Explanation {
-        cases: diagnosis.cases,
-        findings,
-        has_launch_failure: diagnosis.has_launch_failure,
-        beyond_cases,
-        unnamed_failure: diagnosis.unnamed_failure,
-    }
+    (diagnosis, findings)
 }
 
 /// googletest, Catch2 and doctest print their usual summary even then.

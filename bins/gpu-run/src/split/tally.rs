@@ -9,6 +9,7 @@ use lib_common::parts;
 use lib_common::records::{self, Attempt, Case, CaseCounts, CaseStatus, Finding, TestResult, TestStatus};
 use lib_common::text::counted;
 
+use crate::diagnosis::Diagnosis;
 use crate::part::{Framework, Part};
 
 /// Catch2 3 ends with this if it has skipped every case, which a part may do by chance.
@@ -27,14 +28,8 @@ pub struct Check {
 }
 
 /// Compares an attempt's cases with the `due` ones, and fails it if they differ.
-pub fn check(
-    part: &Part,
-    due: &[String],
-    result: &mut TestResult,
-    cases: &[Case],
-    only_cases_failed: bool,
-    unnamed_failure: Option<&str>,
-) -> Check {
+pub fn check(part: &Part, due: &[String], result: &mut TestResult, diagnosis: &Diagnosis) -> Check {
+    let (cases, only_cases_failed) = (&diagnosis.cases, diagnosis.beyond_cases.is_none());
     let has_only_skipped = !cases.is_empty() && cases.iter().all(|case| case.status == CaseStatus::Skipped);
     let is_plain = result.reason.is_none() && result.exit_code.is_none_or(|code| code == CATCH2_ALL_SKIPPED);
     if part.framework == Framework::Catch2v3 && has_only_skipped && result.status == TestStatus::Failed && is_plain {
@@ -43,7 +38,9 @@ pub fn check(
     // `SKIP_REGULAR_EXPRESSION` would skip the whole test, but the other parts would now make it pass.
     let failed_case =
         cases.iter().find(|case| case.status.is_failure()).map(|case| format!("case {} failed", case.name));
-    if let Some(failure) = failed_case.as_deref().or(unnamed_failure).filter(|_| result.status == TestStatus::Skipped) {
+    if result.status == TestStatus::Skipped
+        && let Some(failure) = failed_case.as_deref().or(diagnosis.unnamed_failure)
+    {
         (result.status, result.reason) = (TestStatus::Failed, Some(format!("a part skipped itself, but {failure}")));
     }
     let unfinished = cases.iter().find(|case| case.status == CaseStatus::Crashed);
