@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use serde::Deserialize;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framework {
     Googletest,
@@ -11,8 +13,8 @@ pub enum Framework {
     Pytest,
 }
 
-/// What a program says that it would run.
-#[derive(Debug, Default)]
+/// What a program says that it would run. The pytest plugin writes this as JSON.
+#[derive(Debug, Default, Deserialize)]
 pub struct CaseList {
     pub names: Vec<String>,
     /// pytest-xdist would start workers.

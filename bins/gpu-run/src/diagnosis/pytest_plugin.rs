@@ -42,12 +42,12 @@ pub fn can_load(command: &[String]) -> bool {
     ["pytest", "pytest-3", "py.test"].contains(&program) && runs_python() == Some(true)
 }
 
-/// The variables that load the plugin from `dir` and make it write to `output`. `value_of` gives the test's own.
+/// The variables that load the plugin from `dir` and make it write to `output`. `of_test` are the test's own.
 pub fn variables(
     dir: &Path,
     output: &Path,
     task: &Task,
-    value_of: impl Fn(&str) -> Option<String>,
+    of_test: &BTreeMap<String, String>,
 ) -> Result<BTreeMap<String, String>> {
     let source = dir.join(format!("{MODULE}.py"));
     if !source.exists() {
@@ -56,8 +56,8 @@ pub fn variables(
     }
     let (mut variables, mut restore) = (BTreeMap::new(), BTreeMap::new());
     for (name, separator, addition) in [("PYTHONPATH", ':', &*dir.to_string_lossy()), ("PYTEST_PLUGINS", ',', MODULE)] {
-        let own = value_of(name);
-        let joined = own.as_ref().filter(|own| !own.is_empty()).map(|own| format!("{own}{separator}{addition}"));
+        let own = of_test.get(name);
+        let joined = own.filter(|own| !own.is_empty()).map(|own| format!("{own}{separator}{addition}"));
         variables.insert(name.to_owned(), joined.unwrap_or_else(|| addition.to_owned()));
         restore.insert(name, own);
     }

@@ -43,8 +43,7 @@ impl CaseFile {
             task = additions.task;
         }
         if pytest_plugin::can_load(command) {
-            let value_of = |name: &str| variables.get(name).cloned();
-            grant.set.extend(pytest_plugin::variables(&scratch.join("python"), &output, &task, value_of)?);
+            grant.set.extend(pytest_plugin::variables(&scratch.join("python"), &output, &task, variables)?);
             return Ok(Some(Self::Pytest(output)));
         }
         if !context.settings.names_all_cases || share.is_some() || test.is_judged_by_output() {

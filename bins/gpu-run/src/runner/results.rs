@@ -70,7 +70,7 @@ impl<'a> Results<'a> {
         let (tally, shard) = (self.tallies.entry(test.listed.number).or_default(), plan.shard.as_ref());
         if let Some(whole) = tally.add_verdict(part, shard.map(|shard| shard.index), result, &run_dir.logs()) {
             self.report_whole(test, whole.result, whole.cases);
-            for finding in whole.findings {
+            if let Some(finding) = whole.finding {
                 reporter.send(Message::Finding(finding));
             }
         }

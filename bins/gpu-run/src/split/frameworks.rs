@@ -7,7 +7,6 @@ use anyhow::{Context, Result, bail, ensure};
 use lib_common::ctest::ListedTest;
 use lib_common::{files, text};
 use regex::regex;
-use serde::Deserialize;
 
 use crate::coverage::program_of;
 use crate::diagnosis::naming::{Library, has_googletest};
@@ -91,17 +90,15 @@ impl Invocation<'_> {
     fn redirections(&self, framework: Framework, rename: impl Fn(&str) -> String) -> Vec<String> {
         match framework {
             Framework::Googletest => {
-                Vec::from_iter(self.gtest_flag("output").filter(|it| !it.is_empty()).map(|output| {
-                    let (format, path) = output.split_once(':').unwrap_or((output, ""));
-                    let is_dir = path.is_empty() || path.ends_with('/');
-                    let name = if path.is_empty() {
-                        "test_detail"
-                    } else {
-                        self.command[0].rsplit('/').next().unwrap_or_default()
-                    };
-                    let path = if is_dir { format!("{path}{name}.{format}") } else { path.to_owned() };
-                    format!("--gtest_output={format}:{}", rename(&path))
-                }))
+                let Some(output) = self.gtest_flag("output").filter(|it| !it.is_empty()) else { return Vec::new() };
+                let (format, path) = output.split_once(':').unwrap_or((output, ""));
+                let program = self.command[0].rsplit('/').next().unwrap_or_default();
+                let path = match path {
+                    "" => format!("test_detail.{format}"),
+                    dir if dir.ends_with('/') => format!("{dir}{program}.{format}"),
+                    file => file.to_owned(),
+                };
+                vec![format!("--gtest_output={format}:{}", rename(&path))]
             }
             Framework::Pytest => [&["--junitxml", "--junit-xml"][..], &["--basetemp"]]
                 .into_iter()
@@ -151,14 +148,9 @@ impl Invocation<'_> {
         let mut list = CaseList::default();
         match framework {
             Framework::Pytest => {
-                #[derive(Deserialize)]
-                struct Collected {
-                    names: Vec<String>,
-                    has_workers: bool,
-                }
                 // Its status may be that of a coverage limit, which no listing meets.
                 let written = text::read(&scratch.join("list")).ok().context("pytest could not collect its cases")?;
-                Collected { names: list.names, has_workers: list.has_workers } = serde_json::from_str(&written)?;
+                list = serde_json::from_str(&written)?;
             }
             Framework::Googletest => {
                 list.names = googletest_names(output, self.is_gtest_flag_on("also_run_disabled_tests"))
@@ -215,10 +207,8 @@ impl Invocation<'_> {
                     let given =
                         self.gtest_flag("filter").or(self.variables.get("TESTBRIDGE_TEST_ONLY").map(String::as_str));
                     let (wanted, unwanted) = given.map_or(("", ""), |it| it.split_once('-').unwrap_or((it, "")));
-                    format!(
-                        "{wanted}-{}",
-                        Vec::from_iter([unwanted.to_owned()].into_iter().chain(others.map(pattern))).join(":")
-                    )
+                    let unwanted = Vec::from_iter([unwanted.to_owned()].into_iter().chain(others.map(pattern)));
+                    format!("{wanted}-{}", unwanted.join(":"))
                 } else {
                     Vec::from_iter(cases.iter().map(pattern)).join(":")
                 };

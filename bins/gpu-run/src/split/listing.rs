@@ -82,13 +82,8 @@ impl Lister<'_> {
         command.extend(self.settings.preset.test_arguments.iter().cloned());
         let additions = Invocation { command: &command, variables: &variables }.to_list(framework, &dir)?;
         if framework == Framework::Pytest {
-            let value_of = |name: &str| variables.get(name).cloned();
-            variables.extend(pytest_plugin::variables(
-                &dir.join("python"),
-                &dir.join("cases"),
-                &additions.task,
-                value_of,
-            )?);
+            let (plugin_dir, cases) = (dir.join("python"), dir.join("cases"));
+            variables.extend(pytest_plugin::variables(&plugin_dir, &cases, &additions.task, &variables)?);
         }
 
         let (output, errors) = (File::create(dir.join("output"))?, File::create(dir.join("errors"))?);

@@ -164,10 +164,10 @@ pub fn deal_cases(stage: &Stage, lister: Lister, tests: &mut Vec<PlannedTest>) -
     }
     for parts in tests.chunk_by_mut(is_same_test) {
         let Some((first, list)) = parts[0].part.as_ref().zip(lists.get(&parts[0].listed.number)) else { continue };
-        let mut hands = dealing::deal(first, &list.names);
+        let hands = dealing::deal(first, &list.names);
         let (count, total) = (hands.len(), hands.iter().map(|hand| hand.weight).sum::<u64>());
         let parts_planned = parts.len() as f64;
-        for (test, hand) in parts.iter_mut().zip(hands.drain(..)) {
+        for (test, hand) in parts.iter_mut().zip(hands) {
             let share = parts_planned * hand.weight as f64 / total as f64;
             test.baseline_seconds = test.baseline_seconds.map(|seconds| seconds * share);
             if let Some(part) = &mut test.part {

@@ -1,6 +1,6 @@
 //! Tracks a split test's cases across the attempts at its parts, and combines them into one result.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
@@ -97,7 +97,7 @@ pub struct Tally(BTreeMap<usize, Account>);
 pub struct Whole {
     pub result: TestResult,
     pub cases: Vec<Case>,
-    pub findings: Vec<Finding>,
+    pub finding: Option<Finding>,
 }
 
 impl Tally {
@@ -153,12 +153,9 @@ impl Tally {
         }
         let positions: HashMap<&String, usize> = part.list.names.iter().zip(0..).collect();
         cases.sort_by_key(|case| positions.get(&case.name).copied());
-        let union = |of: fn(&TestResult) -> &Vec<u32>| {
-            let mut gpus = Vec::from_iter(verdicts.iter().flat_map(of).copied().collect::<HashSet<u32>>());
-            gpus.sort_unstable();
-            gpus
-        };
-        let (gpus, unleased_gpus) = (union(|it| &it.gpus), union(|it| &it.unleased_gpus));
+        let gpus = Vec::from_iter(BTreeSet::from_iter(verdicts.iter().flat_map(|it| it.gpus.clone())));
+        let unleased_gpus =
+            Vec::from_iter(BTreeSet::from_iter(verdicts.iter().flat_map(|it| it.unleased_gpus.clone())));
         let started = verdicts.iter().filter_map(|it| it.started).reduce(f64::min);
         let ended = verdicts.iter().filter_map(|it| Some(it.started? + it.seconds)).reduce(f64::max);
 
@@ -178,7 +175,7 @@ impl Tally {
         let due = result.parts.iter().map(|part| part.cases).sum();
         let finding =
             fault.map(|fault| parts::incomplete(&result.name, &fault)).or_else(|| parts::check_count(&mut result, due));
-        Some(Whole { result, cases, findings: Vec::from_iter(finding) })
+        Some(Whole { result, cases, finding })
     }
 }
 
@@ -189,9 +186,10 @@ fn joint_cause(verdicts: &[TestResult]) -> Option<String> {
     let mut causes =
         telling.filter_map(|(_, verdict)| verdict.cause.clone()).filter(|cause| seen.insert(cause.clone()));
     let mut shown = Vec::from_iter(causes.by_ref().take(PARTS_IN_CAUSE));
-    shown.extend(
-        Some(causes.count()).filter(|more| *more > 0).map(|more| format!("and {} failed", counted(more, "more part"))),
-    );
+    let more = causes.count();
+    if more > 0 {
+        shown.push(format!("and {} failed", counted(more, "more part")));
+    }
     (!shown.is_empty()).then(|| shown.join("\n"))
 }
 
