@@ -25,6 +25,7 @@ use nix::sys::signal::{Signal, raise};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::host;
 use crate::wrapper::{Variables, Wrapper};
 
 pub const FLAG: &str = "--internal-launch";
@@ -157,11 +158,10 @@ pub fn main(words: &[OsString]) -> ! {
 fn become_test(words: &[OsString], runner: &mut Option<UnixStream>) -> Result<Infallible> {
     let [dir, number, program, arguments @ ..] = words else { bail!("{FLAG} is for internal use only") };
     prctl::set_pdeathsig(Signal::SIGKILL)?;
-    let as_text = |(name, value): (OsString, OsString)| (name.to_string_lossy().into(), value.to_string_lossy().into());
     let request = Request {
         number: number.to_string_lossy().parse()?,
         pid: process::id(),
-        variables: env::vars_os().map(as_text).collect(),
+        variables: host::variables_as_text(env::vars_os()),
     };
     let socket = at_socket(Path::new(dir), |path| UnixStream::connect(path)).context("cannot reach gpu-run")?;
     let socket = runner.insert(socket);

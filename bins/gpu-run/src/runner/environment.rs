@@ -7,18 +7,16 @@ use std::sync::LazyLock;
 use lib_common::ctest::ListedTest;
 use lib_common::secrets;
 
+use crate::host;
 use crate::launcher::{Grant, Request};
 use crate::lease::nested;
 
-static INHERITED: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {
-    env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into())).collect()
-});
+static INHERITED: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| host::variables_as_text(env::vars_os()));
 
 /// The variables that the test will have.
 pub fn of_test(request: &Request, grant: &Grant) -> BTreeMap<String, String> {
     let own = request.variables.iter().map(|(name, value)| (name.into(), value.into()));
-    let all = grant.applied_to(own).into_iter();
-    all.map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into())).collect()
+    host::variables_as_text(grant.applied_to(own))
 }
 
 /// Those that differ from gpu-run's own, and those that are set to the value that they had anyway.

@@ -23,7 +23,7 @@ use crate::part::{CaseList, Framework};
 use crate::planned_test::PlannedTest;
 use crate::process::{Kind, Signals, Supervised, Supervisor};
 use crate::settings::Settings;
-use crate::{coverage, requests};
+use crate::{coverage, host, requests};
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 const LINES_SHOWN: usize = 12;
@@ -87,7 +87,7 @@ impl Lister<'_> {
         }
 
         let (output, errors) = (File::create(dir.join("output"))?, File::create(dir.join("errors"))?);
-        let inherited = inherited_variables();
+        let inherited = host::variables_as_text(env::vars_os());
         let changed = variables.iter().filter(|(name, value)| inherited.get(*name) != Some(value));
         // The loader's variables must not act on the keeper, so `env` sets them.
         let (for_loader, others): (Vec<_>, Vec<_>) = changed.partition(|(name, _)| is_for_loader(name.as_ref()));
@@ -127,13 +127,9 @@ impl Lister<'_> {
     }
 }
 
-fn inherited_variables() -> BTreeMap<String, String> {
-    env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into())).collect()
-}
-
 /// Those that ctest and the launcher will give the test.
 fn test_variables(test: &ListedTest, tree: &BuildTree, granted: &BTreeMap<String, String>) -> BTreeMap<String, String> {
-    let mut variables = inherited_variables();
+    let mut variables = host::variables_as_text(env::vars_os());
     variables.extend(granted.clone());
     variables.extend(tree.environment().clone());
     let assignments = test.environment.iter().filter_map(|entry| entry.split_once('='));
