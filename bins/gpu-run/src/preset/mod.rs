@@ -67,17 +67,15 @@ impl Preset {
         configure_macros.generator = generator;
         configure_macros.environment = Environment::Written(&configure["environment"]);
 
-        let mut build_dir = configure_macros.expand(configure["binaryDir"].as_str().unwrap_or_default())?;
-        let mut options = Vec::new();
+        let build_dir = dir.join(configure_macros.expand(configure["binaryDir"].as_str().unwrap_or_default())?);
+        let mut preset = Self { build_dir, environment: environment.clone(), ..Self::default() };
         for setting in strings(&fields["overwriteConfigurationFile"]) {
             let setting = macros.expand(setting)?;
             match setting.strip_prefix("BuildDirectory=") {
-                Some(other) => build_dir = other.to_owned(),
-                None => options.extend(for_ctest("--overwrite", &setting)),
+                Some(other) => preset.build_dir = dir.join(other),
+                None => preset.pass_on("--overwrite", &setting.into()),
             }
         }
-        let mut preset =
-            Self { build_dir: dir.join(build_dir), options, environment: environment.clone(), ..Self::default() };
         for (key, value) in fields.as_object().into_iter().flatten() {
             if key != "overwriteConfigurationFile" {
                 preset.take(key, value, &macros)?;
@@ -131,10 +129,8 @@ impl Preset {
                 let mode = value["mode"].as_str().unwrap_or_default();
                 self.options.push(format!("--repeat={mode}:{}", value["count"]));
             }
-            "execution.testLoad" => self.options.extend(for_ctest("--test-load", &value.to_string())),
-            "execution.interactiveDebugging" => {
-                self.options.extend(for_ctest("--interactive-debug-mode", &value.to_string()));
-            }
+            "execution.testLoad" => self.pass_on("--test-load", value),
+            "execution.interactiveDebugging" => self.pass_on("--interactive-debug-mode", value),
             "execution.testPassthroughArguments" => {
                 self.test_arguments = strings(value).map(|word| macros.expand(word)).collect::<Result<_>>()?;
             }
@@ -146,10 +142,6 @@ impl Preset {
         }
         Ok(())
     }
-}
-
-fn for_ctest(option: &str, value: &str) -> [String; 2] {
-    [option, value].map(|word| format!("--ctest-arg={word}"))
 }
 
 /// Like ctest, this keeps the links by which the shell got here.
