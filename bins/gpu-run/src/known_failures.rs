@@ -52,11 +52,6 @@ impl KnownFailures {
         )
     }
 
-    /// Whether another attempt might pass where a known failure has occurred.
-    pub fn is_flaky(&self, test: &ListedTest) -> bool {
-        self.rules.iter().any(|(rule, _)| rule.config.expect == Some(Expect::Flaky) && rule.matches(test))
-    }
-
     /// The rules, with their positions, that hold on every GPU that the test had. With none, the node's families count.
     fn rules_for(&self, test: &ListedTest, result: &TestResult) -> Vec<(usize, &TestRule)> {
         let own = || self.gpus.iter().filter(|gpu| gpu.index.is_some_and(|index| result.gpus.contains(&index)));
@@ -165,6 +160,11 @@ impl KnownFailures {
         let message = format!("{what}, but is a known failure ({reason}); remove the rule, or set expect = \"flaky\"");
         codes::KNOWN_FAILURE_PASSED.finding(message).in_file(&self.config_file)
     }
+}
+
+/// Whether another attempt might pass where a known failure has occurred.
+pub fn is_flaky(rules: &[Rule], test: &ListedTest) -> bool {
+    rules.iter().any(|rule| rule.config.expect == Some(Expect::Flaky) && rule.matches(test))
 }
 
 /// What a failure amounts to, which a shell or a signal handler may have hidden behind an exit status.

@@ -83,7 +83,7 @@ impl CoverageDirs {
             build_dir: build_dir.to_owned(),
             open: BTreeMap::new(),
             needs,
-            kept: own_variables::kept(running.map(|test| &test.listed)),
+            kept: own_variables::kept(&Vec::from_iter(running.map(|test| &test.listed))),
             programs: BTreeMap::new(),
             last_written: BTreeMap::new(),
             ended: Vec::new(),

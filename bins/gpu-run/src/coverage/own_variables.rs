@@ -17,6 +17,7 @@ use regex::Regex;
 use walkdir::{DirEntry, WalkDir};
 
 use super::runtimes::Runtime;
+use crate::dependencies::Lookup;
 use crate::planned_test::property_value;
 use crate::run_dir::is_run_dir;
 
@@ -44,14 +45,9 @@ pub struct Kept {
 }
 
 /// By the test's number.
-pub fn kept<'a>(tests: impl Iterator<Item = &'a ListedTest> + Clone) -> BTreeMap<usize, Vec<Kept>> {
+pub fn kept(tests: &[&ListedTest]) -> BTreeMap<usize, Vec<Kept>> {
     let mut scripts = BTreeMap::new();
-    let mut dependents: BTreeMap<&str, Vec<&ListedTest>> = BTreeMap::new();
-    for test in tests.clone() {
-        for name in &test.depends {
-            dependents.entry(name).or_default().push(test);
-        }
-    }
+    let dependents = Lookup::new(tests.iter().copied().enumerate(), |test| &test.depends);
     let mut kept: BTreeMap<usize, Vec<Kept>> = BTreeMap::new();
     let mut users: BTreeMap<PathBuf, usize> = BTreeMap::new();
     for test in tests {
@@ -63,7 +59,7 @@ pub fn kept<'a>(tests: impl Iterator<Item = &'a ListedTest> + Clone) -> BTreeMap
             {
                 found.get(3).map(|value| value.as_str())
             } else if let Some(value) = property_value(test, runtime.variable()) {
-                let later = dependents.get(&*test.name).into_iter().flatten();
+                let later = dependents.get(&test.name).iter().map(|index| tests[*index]);
                 let mut readers = texts.iter().cloned().chain(later.flat_map(|it| texts_of(it, &mut scripts)));
                 if !readers.any(|text| mentions(&text, runtime, value)) {
                     continue;

@@ -5,6 +5,7 @@ mod output;
 mod system;
 mod tags;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use lib_common::ctest::{BuildTree, ListedTest};
@@ -25,9 +26,7 @@ const NOT_STARTED: [(&str, &str); 5] = [
 
 /// The project's `CTEST_LABELS_FOR_SUBPROJECTS`.
 pub fn subprojects(tree: &BuildTree) -> Vec<String> {
-    let mut labels: Vec<&str> = tree.setting("LabelsForSubprojects").unwrap_or_default().split(';').collect();
-    labels.sort_unstable();
-    labels.dedup();
+    let labels: BTreeSet<&str> = tree.setting("LabelsForSubprojects").unwrap_or_default().split(';').collect();
     labels.into_iter().filter(|label| !label.is_empty()).map(str::to_owned).collect()
 }
 

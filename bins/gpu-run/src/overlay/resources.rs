@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use lib_common::ctest::ListedTest;
 use lib_common::records::Gpu;
 use lib_common::text;
-use regex::Regex;
+use regex::regex;
 use serde_json::{Map, Value, json};
 
 use crate::launcher::RESOURCE_PREFIX;
@@ -47,9 +47,9 @@ impl Share {
 /// The resource types that the project's own file declares.
 pub fn of_project(path: &Path) -> Result<ResourceKinds> {
     // ctest's parser takes comments and trailing commas.
-    let without = |pattern: &str, text: &str| Regex::new(pattern).map(|it| it.replace_all(text, "$1$2").into_owned());
-    let strict = without(r#"("(?:[^"\\]|\\.)*")|//.*|(?s:/\*.*?\*/)"#, &text::read(path)?)?;
-    let strict = without(r#"("(?:[^"\\]|\\.)*")|,\s*([\]}])"#, &strict)?;
+    let text = text::read(path)?;
+    let uncommented = regex!(r#"("(?:[^"\\]|\\.)*")|//.*|(?s:/\*.*?\*/)"#).replace_all(&text, "$1");
+    let strict = regex!(r#"("(?:[^"\\]|\\.)*")|,\s*([\]}])"#).replace_all(&uncommented, "$1$2");
     let fault = || format!("{} is not a valid CTest resource file", path.display());
     let document: Value = serde_json::from_str(&strict).with_context(fault)?;
     let kinds = document["local"][0].as_object().with_context(|| format!("{}: it has no `local` list", fault()))?;

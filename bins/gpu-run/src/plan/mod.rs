@@ -16,7 +16,7 @@ use crate::command_tests::CommandTests;
 use crate::history::History;
 use crate::impact::{self, ImpactSettings, Saving};
 use crate::input::Target;
-use crate::known_failures::KnownFailures;
+use crate::known_failures::{self, KnownFailures};
 use crate::overlay::resources::{self, ResourceKinds};
 use crate::planned_test::{PlannedTest, Selection};
 use crate::replay::Replay;
@@ -95,9 +95,6 @@ impl Plan {
         let families = families_of(&options.gpus);
         let listed_names = tests.iter().map(|test| test.raw_name.clone()).collect();
         let mut tests = filter_tests(stage, settings, options, target, &tree, &ctest, tests)?;
-        for test in &mut tests {
-            test.is_known_flaky = known_failures.is_flaky(&test.listed);
-        }
         let listed = tests.len();
         let filtered_out = tests.iter().filter(|test| test.selection == Selection::Omitted).count();
         let has_work = tests.iter().any(|test| test.is_candidate() && test.exclusion.is_none());
@@ -210,7 +207,7 @@ fn filter_tests(
             exclusion: options.exclusions.reason(&listed.name, &listed.labels).or_else(|| record?.excluded.clone()),
             gpus: needs::of_test(settings, &listed, &families, options.gpu_limit),
             requests: needs::requests_of(settings, &listed),
-            is_known_flaky: false,
+            is_known_flaky: known_failures::is_flaky(&settings.rules, &listed),
             baseline_seconds: None,
             last_seconds: history.seconds(&listed.name),
             log_name: plain_name(&lib_common::secrets::masked_name(&listed.name), ""),
