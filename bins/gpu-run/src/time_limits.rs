@@ -17,12 +17,17 @@ pub const ENDLESS_SECONDS: f64 = 1e7;
 #[derive(Clone, Copy)]
 pub struct RunLimit {
     pub deadline: Instant,
-    pub seconds: f64,
+    seconds: f64,
 }
 
 impl RunLimit {
     pub fn from_now(limit: Duration) -> Self {
         Self { deadline: Instant::now() + limit, seconds: limit.as_secs_f64() }
+    }
+
+    /// The reason of the tests that it cuts short. `lifecycle` knows them by these words.
+    pub fn reason(self) -> String {
+        format!("the run reached its time limit of {} s", self.seconds)
     }
 
     pub fn time_left(self) -> Duration {

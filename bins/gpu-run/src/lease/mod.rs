@@ -210,8 +210,7 @@ pub fn acquire(
             return Ok(None);
         }
         if let Some(limit) = settings.run_limit.filter(|limit| limit.time_left().is_zero()) {
-            let message =
-                format!("the run reached its time limit of {} s while waiting for {wanted}: {obstacle}", limit.seconds);
+            let message = format!("{} while waiting for {wanted}: {obstacle}", limit.reason());
             stage.report(codes::TIME_LIMIT.finding(message));
             return Ok(None);
         }

@@ -84,7 +84,7 @@ impl Context<'_> {
     fn heed_time_limit(&self, lifecycle: &mut Lifecycle<Attempt>) -> bool {
         let Some(limit) = self.settings.time_limit.filter(|limit| limit.time_left().is_zero()) else { return false };
         if !self.is_out_of_time.replace(true) {
-            let reason = format!("the run reached its time limit of {} s", limit.seconds);
+            let reason = limit.reason();
             let message = format!("{reason}, with {} left", counted(lifecycle.unfinished().count(), "test"));
             self.reporter.send(Message::Finding(codes::TIME_LIMIT.finding(message)));
             lifecycle.stop(reason);

@@ -294,7 +294,7 @@ impl Round<'_, '_> {
             return (status, reason);
         };
         let timeout = match (attempt.watchdog.exceeded(seconds), context.settings.time_limit) {
-            (Some(Limit::OfRun), Some(limit)) => Some(format!("the run reached its time limit of {} s", limit.seconds)),
+            (Some(Limit::OfRun), Some(limit)) => Some(limit.reason()),
             (Some(_), _) => Some(describe_timeout(context, test, None)),
             (None, _) => (status == TestStatus::Timeout).then(|| describe_timeout(context, test, reason.clone())),
         };
