@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use test_support::{Sandbox, numbers};
 
 use crate::project::{SOURCES, assert_counts, build, copy, lines, record};
+use crate::random;
 
 const KERNEL: &str = "__global__ void fill(int *out) {\n    *out = 1;\n}\nint main() { fill<<<1, 1>>>(nullptr); }\n";
 
@@ -65,6 +66,24 @@ fn nvcc_13_builds_an_unmodified_project() {
     an_unmodified_project_builds("nvcc-13", "-DCMAKE_BUILD_TYPE=Release");
 }
 
+/// From sm_100 on, nvcc has another device compiler, which gives locations by other rules.
+#[test]
+#[ignore = "needs conda-forge's nvcc"]
+fn the_counters_of_random_code_count_what_runs() {
+    let builds = [("nvcc-12", "sm_80"), ("nvcc-13", "sm_90"), ("nvcc-13", "sm_100"), ("nvcc-13", "sm_120 -G")];
+    for (seed, (nvcc, architecture)) in (1..).zip(builds) {
+        let sandbox = sandbox(nvcc);
+        let truth = random::write_source(&sandbox, seed, 150);
+        let merged = sandbox.ok(&format!(
+            "kernel-cov nvcc -w -arch={architecture} -Xptxas -O0 -c random.cu --keep &&
+             python3 interpret.py random.ptx random.o.kcno >random.o.kcda && cov-merge random.o.kcda --root ."
+        ));
+        // With -G, the inlined copies of a line do not add up.
+        let most = if architecture.ends_with("-G") { 1 } else { u64::MAX };
+        random::assert_counts_follow(&truth, &sandbox, &merged, |count| count.min(most));
+    }
+}
+
 #[test]
 #[ignore = "needs conda-forge's nvcc"]
 fn every_launch_passes_the_runtime_and_a_process_that_dies_is_reported() {
@@ -122,6 +141,26 @@ fn a_function_that_nothing_calls_is_missed_even_if_it_uses_an_undefined_one() {
         assert_eq!(sandbox.ok("kernel-cov nvcc fill.cu -o fill").stderr, "");
         assert_eq!(lines(&record(&sandbox.run("cov-merge ."), "all", "fill.cu"))[&4], 0);
         sandbox.run("sed -i 's/.out = 1/uncalled()/' fill.cu && kernel-cov nvcc fill.cu").exits(255).says("undefined");
+    }
+}
+
+const AWKWARD: &str = r#"__device__ __forceinline__ int tripled(int value) { return 3 * value; }
+__device__ int uncalled(int value) { return tripled(value) + 1; }
+__device__ int for_newer_gpus(int value) { asm("redux.sync.add.s32 %0, %0, -1;" : "+r"(value)); return value; }
+__global__ void spin(int *out) {
+    *out = tripled(*out);
+    asm volatile("{ .reg .pred p; .reg .u32 v; L: ld.volatile.u32 v, [%0]; setp.eq.u32 p, v, 0; @p bra L; }" ::"l"(out));
+}
+"#;
+
+#[test]
+#[ignore = "needs conda-forge's nvcc"]
+fn uncalled_one_line_functions_and_loops_in_assembly_are_measured() {
+    for nvcc in ["nvcc-12", "nvcc-13"] {
+        let sandbox = sandbox(nvcc);
+        sandbox.write("awkward.cu", AWKWARD);
+        assert_eq!(sandbox.ok("kernel-cov nvcc -arch=sm_75 -c awkward.cu").stderr, "");
+        assert_eq!(record(&sandbox.run("cov-merge ."), "all", "awkward.cu")["device"], "1-7");
     }
 }
 

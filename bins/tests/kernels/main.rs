@@ -4,3 +4,4 @@
 mod compiling;
 mod counts;
 mod project;
+mod random;

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod project;
+mod random;
 
 use serde_json::json;
 use test_support::{Sandbox, numbers};
@@ -152,4 +153,12 @@ fn no_thread_of_a_split_warp_gets_ahead_at_a_barrier() {
             sandbox.ok(&format!("kernel-cov {nvcc} -arch=native barriers.cu -o barriers && timeout 20 ./barriers"));
         assert_eq!((ran.stdout, ran.stderr), ("0\n".repeat(6), String::new()), "{nvcc}");
     }
+}
+
+#[test]
+fn random_code_counts_as_it_does_on_the_host() {
+    let sandbox = Sandbox::on_real_gpus();
+    let truth = random::write_source(&sandbox, 5, 150);
+    let merged = sandbox.ok("kernel-cov nvcc -w -arch=native random.cu -o on_gpu && ./on_gpu && cov-merge .");
+    random::assert_counts_follow(&truth, &sandbox, &merged, |count| count);
 }

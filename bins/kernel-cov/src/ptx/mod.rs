@@ -2,6 +2,7 @@
 
 mod barriers;
 mod blocks;
+mod labels;
 mod notes;
 mod probes;
 mod syntax;
@@ -75,7 +76,7 @@ pub fn instrument(ptx: &str, options: &Options) -> Result<(String, Module)> {
     let mut insert = |at: usize, text: String| edits.push((at..at, text));
     if let Some(most) = options.max_registers {
         for kernel in syntax.functions.iter().filter(|function| function.is_kernel && !function.has_launch_bounds) {
-            insert(kernel.body_start, format!(".maxnreg {most}\n"));
+            insert(kernel.body.start, format!(".maxnreg {most}\n"));
         }
     }
     if module.counters > 0 {
@@ -90,17 +91,20 @@ pub fn instrument(ptx: &str, options: &Options) -> Result<(String, Module)> {
     let waits = syntax.functions.iter().flat_map(|function| barriers::warp_waits(ptx, function));
     edits.extend(waits.map(|(at, wait)| (at..at, wait)));
     if options.keeps_uncalled_functions {
-        edits.extend(uncalled::stand_ins(&syntax));
+        edits.extend(uncalled::bodies(&syntax).into_iter().map(|body| (body, uncalled::EMPTY_BODY.to_owned())));
     }
     Ok((edited(ptx, edits), module))
 }
 
+/// An edit within the range of another is dropped.
 fn edited(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
     edits.sort_by_key(|(range, _)| range.start);
     let (mut result, mut done) = (String::new(), 0);
     for (range, replacement) in edits {
-        result.extend([&text[done..range.start], &replacement]);
-        done = range.end;
+        if range.start >= done {
+            result.extend([&text[done..range.start], &replacement]);
+            done = range.end;
+        }
     }
     result + &text[done..]
 }

@@ -9,7 +9,8 @@ use anyhow::{Context, Result};
 use lib_common::kernel_data::{DeviceFunction, LineCopy, ModuleFile};
 use lib_common::text;
 
-use super::blocks::{self, Block, LabelLines, Line};
+use super::blocks::{self, Block, Line};
+use super::labels::{LabelLines, label_lines};
 use super::syntax::{Function, Statement};
 
 #[derive(Default)]
@@ -26,7 +27,7 @@ impl Numbering {
         // A `#line` may name anything.
         let file = Some(Path::new(OsStr::from_bytes(path))).filter(|file| file.is_file());
         let source = file.and_then(|file| text::read(file).ok()).unwrap_or_default();
-        self.labels.extend(blocks::label_lines(&source).map(|line| (number, line)));
+        self.labels.extend(label_lines(&source).map(|(line, kind)| ((number, line), kind)));
         self.files.insert(number, ModuleFile { path: text::from_bytes(path).into_owned(), ..ModuleFile::default() });
     }
 
@@ -43,11 +44,12 @@ impl Numbering {
             }
         }
         for (function, blocks) in functions.iter().zip(&all_blocks) {
-            let head = head_of(function);
             // The compiler keeps a copy of a function that it has inlined everywhere.
-            let is_shared = |line: &Line| Some(*line) == head || users[&(line.file, line.line)] > 1;
-            let is_spare = !function.is_kernel && mentions[function.name] == 1 && own_lines(blocks).all(is_shared);
-            let is_spare = is_spare && own_lines(blocks).any(|line| users[&(line.file, line.line)] > 1);
+            let is_spare = !function.is_kernel
+                && mentions[function.name] == 1
+                && head_of(function).is_some_and(|head| {
+                    own_lines(blocks).any(|line| line.is_in_body_of(head) && users[&(line.file, line.line)] > 1)
+                });
             self.add_function(function, blocks, is_spare).with_context(|| format!("in {}", function.name))?;
         }
         Ok(())
@@ -93,7 +95,9 @@ impl Numbering {
                 DeviceFunction { name: function.name.to_owned(), line: head.line, end_line, counter, is_spare };
             self.files.entry(head.file).or_default().functions.push(function);
             if is_spare {
-                lines.remove(&head);
+                // The inlined copies may have no code for a line that only returns a constant, say.
+                let working: HashSet<&Line> = blocks.iter().flat_map(|block| &block.working).collect();
+                lines.retain(|line, _| *line != head && working.contains(line));
             }
         }
         for (Line { file, line, .. }, copy) in lines {

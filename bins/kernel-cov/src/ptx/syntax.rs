@@ -15,7 +15,6 @@ const LAUNCH_BOUNDS: [&str; 4] = [".maxntid", ".reqntid", ".maxnreg", ".minnctap
 pub struct Syntax<'a> {
     pub files: BTreeMap<u32, Vec<u8>>,
     pub functions: Vec<Function<'a>>,
-    pub external_functions: Vec<ExternalFunction<'a>>,
     /// Those of aliases and of the values of variables, which is how a vtable names its functions.
     pub global_words: HashSet<&'a str>,
     /// Where declarations may start.
@@ -28,18 +27,11 @@ pub struct Function<'a> {
     pub name: &'a str,
     pub is_kernel: bool,
     pub has_launch_bounds: bool,
-    /// The position of its opening brace.
-    pub body_start: usize,
+    /// With its braces.
+    pub body: Range<usize>,
     pub statements: Vec<Statement<'a>>,
     /// All that its body has.
     pub words: HashSet<&'a str>,
-}
-
-pub struct ExternalFunction<'a> {
-    pub name: &'a str,
-    /// The position of its `.extern`.
-    pub linkage: Range<usize>,
-    pub semicolon: Range<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -136,7 +128,8 @@ impl<'t, 'a> Parser<'t, 'a> {
                 }
                 _ if self.0.get(1).is_some_and(|next| next.text == ":") => {
                     statements.push(Statement::Label(self.take(2)[0].text));
-                    after_previous = None;
+                    // A loop within inline assembly is entered once, from its start.
+                    after_previous = after_previous.filter(|_| first.is_inline_asm);
                 }
                 ".branchtargets" => statements.push(Statement::Targets(texts(self.through(&[";"])?).collect())),
                 directive if directive.starts_with('.') => drop(self.through(&[";"])?),
@@ -223,22 +216,17 @@ pub fn parse<'a>(tokens: &[Token<'a>]) -> Result<Syntax<'a>> {
                 } else if last.text == "{" {
                     ensure!(has(".entry") || has(".func"), "`{}` starts a block that is not a function", first.text);
                     let (rest, statements) = (parser.0, parser.body()?);
+                    let body = &rest[..rest.len() - parser.0.len()];
                     syntax.functions.push(Function {
                         name: declared_name(header).context("a function has no name")?,
                         is_kernel: has(".entry"),
                         has_launch_bounds: LAUNCH_BOUNDS.into_iter().any(has),
-                        body_start: last.start,
+                        body: last.start..body[body.len() - 1].range().end,
                         statements,
-                        words: texts(&rest[..rest.len() - parser.0.len()]).collect(),
+                        words: texts(body).collect(),
                     });
                 } else if first.text == ".alias" {
                     syntax.global_words.extend(texts(header));
-                } else if first.text == ".extern" && has(".func") {
-                    syntax.external_functions.push(ExternalFunction {
-                        name: declared_name(header).context("a function has no name")?,
-                        linkage: first.range(),
-                        semicolon: last.range(),
-                    });
                 } else if let Some(name) = texts(header).find(|text| text.contains(TABLE))
                     && let Some(space) = header.iter().find(|token| token.text == ".global")
                 {

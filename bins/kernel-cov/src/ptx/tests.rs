@@ -87,23 +87,41 @@ fn the_warp_is_awaited_before_each_unaligned_barrier_under_the_same_guard() {
 }
 
 #[test]
-fn an_external_function_is_defined_only_if_no_kernel_can_reach_it() {
+fn a_function_is_emptied_only_if_no_kernel_can_reach_it() {
     let rest = ".extern .func (.param .b32 r) outside(.param .b32 a);\n.func inner()\n{ call outside; }\n\
                 .func outer()\n{ call outer; call inner; }\n";
-    let is_defined = |body: &str, more: &str, keeps_uncalled_functions| {
+    let is_emptied = |body: &str, more: &str, keeps_uncalled_functions| {
         let options = Options { keeps_uncalled_functions, ..Options::default() };
         let text = instrument(&(kernel(body) + rest + more), &options).unwrap().0;
-        assert_ne!(text.contains(".extern"), text.contains("outside(.param .b32 a){ trap; }"));
-        !text.contains(".extern")
+        assert_ne!(text.contains("call outside"), text.contains("inner()\n{ trap; }"));
+        !text.contains("call outside")
     };
-    assert!(is_defined("ret;", "", true));
-    assert!(!is_defined("ret;", "", false));
-    for body in ["call outside;", "call outer;", "mov.u64 %rd, outer;"] {
-        assert!(!is_defined(body, "", true), "{body}");
+    assert!(is_emptied("ret;", "", true));
+    assert!(!is_emptied("ret;", "", false));
+    for body in ["call inner;", "call outer;", "mov.u64 %rd, outer;"] {
+        assert!(!is_emptied(body, "", true), "{body}");
     }
     for more in [".global .u64 table[2] = {0, outer};", ".alias other, outer;"] {
-        assert!(!is_defined("ret;", more, true), "{more}");
+        assert!(!is_emptied("ret;", more, true), "{more}");
     }
+}
+
+#[test]
+fn a_jump_or_a_join_does_not_run_the_line_that_it_borrows() {
+    let with = |end: &str| counted(&format!("@%p bra A;\n.loc 1 2 1\nadd.s32 %r1, 1, 1;\n{end}\nexit;")).1;
+    for end in ["A:\n.loc 1 2 1\nnot.pred %p, %p;", "A:\n.loc 1 0 1\nmov.u32 %r1, 1;\n.loc 1 2 1\nmov.u32 %r2, %r1;"] {
+        assert_eq!(with(end), "1[0] 2[1]", "{end}");
+    }
+    let again = ".loc 1 3 1\nadd.s32 %r1, 1, 1;\nA:\n.loc 1 2 1\n";
+    assert_eq!(with(&format!("{again}st.param.b32 [r], %r1;\n.loc 1 4 1")), "1[0] 2[1] 3[1] 4[2]");
+    assert_eq!(with(&format!("{again}add.s32 %r1, 1, 1;")), "1[0] 2[1, 2] 3[1]");
+
+    let inlined = ".loc 1 2 3\n@%p bra A;\n.loc 1 9 3, function_name $L__info_string0, inlined_at 1 2 3\nmov.u32 %r1, 1;\n\
+                   A:\n.loc 1 0 3\nmov.u32 %r1, 2;\n.loc 1 9 3\nmov.u32 %r2, %r1;\nexit;";
+    assert_eq!(counted(inlined).1, "1[0] 2[0] 9[1]");
+    let folded =
+        "@%p bra A;\n.loc 1 3 1\nbra.uni B;\nA:\n.loc 1 2 1\nadd.s32 %r1, 1, 1;\n.loc 1 3 1\nmov.u32 %r1, 1;\nB:\nret;";
+    assert_eq!(counted(folded).1, "1[0] 2[1] 3[1]");
 }
 
 #[test]
@@ -123,9 +141,13 @@ fn the_labels_of_a_jump_table_start_blocks_and_those_of_the_debugger_do_not() {
 }
 
 #[test]
-fn a_line_with_only_a_label_is_no_code() {
+fn lines_that_start_with_a_label_are_found() {
     let source = "case A::b: {\r\n default: // why\n done:\n case 1: x++;\n case 1: x++; case 2:\n y = a ? b :\n";
-    assert_eq!(Vec::from_iter(blocks::label_lines(source)), [1, 2, 3]);
+    let (alone, with_code) = (labels::LabelLine::Alone, labels::LabelLine::WithCode);
+    assert_eq!(
+        Vec::from_iter(labels::label_lines(source)),
+        [(1, alone), (2, alone), (3, alone), (4, with_code), (5, with_code)]
+    );
 }
 
 #[test]
