@@ -6,7 +6,8 @@
 
 use super::syntax::{Function, Instruction, Statement};
 
-/// A barrier waits for the whole warp anyway, so this changes nothing that a correct program can see.
+/// A barrier waits for the whole warp anyway. Every part of the warp must get here, which it does unless it reaches
+/// the barrier in an object that we did not compile.
 const WAIT_FOR_WARP: &str = "bar.warp.sync 0xffffffff; ";
 
 /// What to insert into `ptx`, and where.

@@ -7,7 +7,7 @@
 #include <thread>
 #include <unistd.h>
 
-// On a shared GPU a kernel may resume on another multiprocessor, whose clock64 differs.
+// Wall time, so that a kernel takes as long on a slow or shared GPU.
 #define NOW ({ long now; asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)); now; })
 void reset_in_cpp();
 __device__ int result;
