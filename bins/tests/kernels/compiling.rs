@@ -164,6 +164,36 @@ fn uncalled_one_line_functions_and_loops_in_assembly_are_measured() {
     }
 }
 
+const SHARING_LINES: &str = "__device__ __forceinline__ int later(int value);
+__device__ int with_lambda(int value) {
+    auto twice = [](int other) { return 2 * other; };
+    if (value > 3)
+        return -1;
+    return twice(value) + later(value);
+}
+template <int N> __device__ int scaled(int value) {
+    if (value > N)
+        return 0;
+    return value * N;
+}
+template __device__ int scaled<2>(int);
+__device__ __forceinline__ int later(int value) { return value * 3; }
+__global__ void kernel(int *out) { *out = scaled<3>(later(*out)); }
+";
+
+#[test]
+#[ignore = "needs conda-forge's nvcc"]
+fn an_uncalled_function_is_missed_even_if_it_shares_lines_with_others() {
+    let sandbox = sandbox("nvcc-13");
+    sandbox.write("sharing.cu", SHARING_LINES);
+    for (flags, functions) in [("", 5), ("-rdc=true", 5), ("-arch=sm_100", 5), ("-G -rdc=true", 4)] {
+        sandbox.ok(&format!("kernel-cov nvcc -std=c++17 {flags} -c sharing.cu"));
+        let file = record(&sandbox.run("cov-merge . --raw"), "all", "sharing.cu");
+        assert!([2, 4, 5, 6, 10].iter().all(|line| lines(&file).contains_key(line)), "{flags}: {file}");
+        assert!(file["functions"].as_array().unwrap().len() >= functions, "{flags}: {file}");
+    }
+}
+
 #[test]
 #[ignore = "needs conda-forge's nvcc"]
 fn a_program_that_uses_thrust_is_measured() {

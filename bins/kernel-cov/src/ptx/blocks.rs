@@ -45,6 +45,9 @@ struct Copies<'a> {
     count: u32,
     /// The position that was given last, if no instruction has followed.
     announced: Option<Position>,
+    head: Option<Line>,
+    /// How many locations of the function's own body there have been.
+    steps: u32,
 }
 
 impl<'a> Copies<'a> {
@@ -59,6 +62,13 @@ impl<'a> Copies<'a> {
         });
         self.announced = Some(position);
         Line { file: position.file, line: position.line, copy }
+    }
+
+    /// Also tells apart the copies that -G does not mark, by the function's own lines between them.
+    fn guess(&mut self, line: Line) -> u32 {
+        let is_own = line.is_in_body_of(*self.head.get_or_insert(line));
+        self.steps += u32::from(is_own);
+        if is_own || line.copy > 0 { line.copy } else { self.steps }
     }
 }
 
@@ -105,7 +115,6 @@ struct Cutter<'a> {
     has_instruction: bool,
     has_code: bool,
     copies: Copies<'a>,
-    head: Option<Line>,
     last_location: Option<(Position, Option<(&'a str, Position)>)>,
     /// The lines that were given since the last instruction.
     named: Vec<Line>,
@@ -142,12 +151,11 @@ impl<'a> Cutter<'a> {
         self.current = Some(line).filter(|line| labels.get(&(line.file, line.line)) != Some(&LabelLine::Alone));
         (self.may_continue, self.has_worked) = (true, false);
         // The glue where all of a function's returns join has the position of the last one.
-        let head = *self.head.get_or_insert(line);
-        let is_one_copy = inlined.is_some() || line.is_in_body_of(head);
-        self.is_own_if_working = is_one_copy && self.earlier_positions.contains(&(position, line.copy));
+        let copy = self.copies.guess(line);
+        self.is_own_if_working = self.earlier_positions.contains(&(position, copy));
         if !self.is_own_if_working {
             self.named.extend(self.current);
-            self.positions.push((position, line.copy));
+            self.positions.push((position, copy));
         }
     }
 

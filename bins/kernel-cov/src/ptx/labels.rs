@@ -23,8 +23,10 @@ fn kind_of(line: &str) -> Option<LabelLine> {
     let code = line.split("//").next()?.replace("::", "");
     let code = code.trim().trim_end_matches(['{', ' ']);
     let (label, _) = code.split_once(':')?;
-    if !label.starts_with("case ") && !label.chars().all(|character| character.is_alphanumeric() || character == '_') {
-        return None;
+    let is_name = label.chars().all(|character| character.is_alphanumeric() || character == '_');
+    if (label.starts_with("case ") || is_name) && code.ends_with(':') && !code.contains(';') {
+        return Some(LabelLine::Alone);
     }
-    Some(if code.ends_with(':') && !code.contains(';') { LabelLine::Alone } else { LabelLine::WithCode })
+    // Anything else may be the rest of a conditional expression.
+    (label.starts_with("case ") || label == "default").then_some(LabelLine::WithCode)
 }

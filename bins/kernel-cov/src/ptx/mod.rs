@@ -60,7 +60,7 @@ pub fn instrument(ptx: &str, options: &Options) -> Result<(String, Module)> {
     for (number, name) in syntax.files.iter().filter(|(_, name)| options.counts(OsStr::from_bytes(name).as_ref())) {
         numbering.add_file(*number, name);
     }
-    numbering.add_functions(&syntax.functions, &mentions)?;
+    numbering.add_functions(&syntax, &mentions)?;
     ensure!(numbering.openings.len() <= MAX_COUNTERS as usize, "it has more than {MAX_COUNTERS} blocks");
     ensure!(!syntax.files.is_empty() || syntax.functions.iter().all(|it| !it.is_kernel), "its kernels have no lines");
 

@@ -11,7 +11,7 @@ use lib_common::text;
 
 use super::blocks::{self, Block, Line};
 use super::labels::{LabelLines, label_lines};
-use super::syntax::{Function, Statement};
+use super::syntax::{Function, Statement, Syntax};
 
 #[derive(Default)]
 pub struct Numbering {
@@ -32,7 +32,8 @@ impl Numbering {
     }
 
     /// `mentions` says how often the module has each word.
-    pub fn add_functions(&mut self, functions: &[Function], mentions: &HashMap<&str, usize>) -> Result<()> {
+    pub fn add_functions(&mut self, syntax: &Syntax, mentions: &HashMap<&str, usize>) -> Result<()> {
+        let functions = &syntax.functions;
         let calls_may_exit = functions.iter().any(|function| !function.is_kernel && blocks::exits(function));
         let all_blocks =
             Vec::from_iter(functions.iter().map(|function| blocks::of(function, calls_may_exit, &self.labels)));
@@ -44,12 +45,13 @@ impl Numbering {
             }
         }
         for (function, blocks) in functions.iter().zip(&all_blocks) {
+            let was_inlined = if syntax.is_debug {
+                head_of(function).is_some_and(|head| looks_inlined(head, blocks, &users))
+            } else {
+                syntax.inlined_names.contains(function.name.as_bytes())
+            };
             // The compiler keeps a copy of a function that it has inlined everywhere.
-            let is_spare = !function.is_kernel
-                && mentions[function.name] == 1
-                && head_of(function).is_some_and(|head| {
-                    own_lines(blocks).any(|line| line.is_in_body_of(head) && users[&(line.file, line.line)] > 1)
-                });
+            let is_spare = was_inlined && !function.is_kernel && mentions[function.name] == 1;
             self.add_function(function, blocks, is_spare).with_context(|| format!("in {}", function.name))?;
         }
         Ok(())
@@ -95,9 +97,12 @@ impl Numbering {
                 DeviceFunction { name: function.name.to_owned(), line: head.line, end_line, counter, is_spare };
             self.files.entry(head.file).or_default().functions.push(function);
             if is_spare {
-                // The inlined copies may have no code for a line that only returns a constant, say.
-                let working: HashSet<&Line> = blocks.iter().flat_map(|block| &block.working).collect();
-                lines.retain(|line, _| *line != head && working.contains(line));
+                lines.remove(&head);
+                // The inlined copies have no code for a last line that only returns a constant or a variable.
+                let last = Line { line: end_line, ..head };
+                if !blocks.iter().any(|block| block.working.contains(&last)) {
+                    lines.remove(&last);
+                }
             }
         }
         for (Line { file, line, .. }, copy) in lines {
@@ -105,6 +110,13 @@ impl Numbering {
         }
         Ok(())
     }
+}
+
+/// Whether other functions have all of its lines. `users` says how many functions have each.
+fn looks_inlined(head: Line, blocks: &[Block], users: &HashMap<(u32, u32), usize>) -> bool {
+    let is_shared = |line: &Line| users[&(line.file, line.line)] > 1;
+    own_lines(blocks).all(|line| *line == head || is_shared(line))
+        && own_lines(blocks).any(|line| line.is_in_body_of(head) && is_shared(line))
 }
 
 fn own_lines(blocks: &[Block]) -> impl Iterator<Item = &Line> {

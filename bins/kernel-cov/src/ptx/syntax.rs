@@ -17,6 +17,10 @@ pub struct Syntax<'a> {
     pub functions: Vec<Function<'a>>,
     /// Those of aliases and of the values of variables, which is how a vtable names its functions.
     pub global_words: HashSet<&'a str>,
+    /// It was compiled with -G, and does not say what was inlined.
+    pub is_debug: bool,
+    /// The strings of its line table, which are the names of the functions that were inlined.
+    pub inlined_names: HashSet<Vec<u8>>,
     /// Where declarations may start.
     pub header_end: Option<usize>,
     /// The name of the runtime's table, and its declaration from the state space on.
@@ -196,7 +200,7 @@ pub fn parse<'a>(tokens: &[Token<'a>]) -> Result<Syntax<'a>> {
     let (mut parser, mut syntax) = (Parser(tokens), Syntax::default());
     while let Some(first) = parser.peek() {
         match first.text {
-            ".version" | ".target" => drop(parser.line()),
+            ".version" | ".target" => syntax.is_debug |= texts(parser.line()).any(|text| text == "debug"),
             ".address_size" => {
                 let [_, bits] = parser.line() else { bail!("its .address_size has an unknown form") };
                 ensure!(bits.text == "64", "only 64-bit addresses are supported");
@@ -206,7 +210,13 @@ pub fn parse<'a>(tokens: &[Token<'a>]) -> Result<Syntax<'a>> {
                 let [_, number, name, ..] = parser.line() else { bail!("a .file has an unknown form") };
                 syntax.files.insert(number.text.parse().context("a .file has no number")?, unquoted(name.text));
             }
-            ".section" => drop(parser.through(&["}"])?),
+            ".section" => {
+                let section = parser.through(&["}"])?;
+                if texts(section).nth(1) == Some(".debug_str") {
+                    let bytes = Vec::from_iter(texts(section).filter_map(|text| text.parse::<u8>().ok()));
+                    syntax.inlined_names.extend(bytes.split(|byte| *byte == 0).map(Vec::from));
+                }
+            }
             "{" | "}" | "=" => bail!("unexpected `{}`", first.text),
             _ => {
                 let header = parser.declaration()?;

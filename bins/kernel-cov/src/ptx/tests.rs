@@ -142,7 +142,8 @@ fn the_labels_of_a_jump_table_start_blocks_and_those_of_the_debugger_do_not() {
 
 #[test]
 fn lines_that_start_with_a_label_are_found() {
-    let source = "case A::b: {\r\n default: // why\n done:\n case 1: x++;\n case 1: x++; case 2:\n y = a ? b :\n";
+    let source =
+        "case A::b: {\r\n default: // why\n done:\n case 1: x++;\n case 1: x++; case 2:\n y = a ? b :\n : 0;\n b: c;\n";
     let (alone, with_code) = (labels::LabelLine::Alone, labels::LabelLine::WithCode);
     assert_eq!(
         Vec::from_iter(labels::label_lines(source)),

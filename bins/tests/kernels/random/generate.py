@@ -95,7 +95,8 @@ class Body:
         if kind < 2:
             return f"RAN r = {self.value()};"
         if kind == 2:
-            return f"r = {self.test()} ?\nVALUE({self.value()}) :\nVALUE({self.value()});"
+            layout = self.rng.choice(["r = {} ?\nVALUE({}) :\nVALUE({});", "r += {}\n? VALUE({})\n: VALUE({});"])
+            return layout.format(self.test(), self.value(), self.value())
         if kind < 6:
             heads = [f"if ({self.condition()})", *[f"else if ({self.condition()})"] * (kind == 5)]
             heads += ["else"] * self.rng.randrange(2)
