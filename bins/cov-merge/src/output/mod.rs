@@ -69,8 +69,9 @@ pub fn check_not_empty(stage: &Stage, outcome: &Outcome, history: &History) {
     let cause = if outcome.merged.origin.partial && outcome.evidence.raw != Presence::Counters {
         "no code ran in this partial run".to_owned()
     } else if lines.found > 0 && outcome.evidence.raw == Presence::OnlyNotes {
-        "no code ran: there are .gcno or .kcno files but no counts; run the tests and let them exit normally, or, if \
-         gpu-run --coverage ran them, pipe in its stream, because it keeps the .gcda and .kcda files elsewhere"
+        "no code ran: there are .gcno files but no .gcda files (for kernel-cov, .kcno and .kcda); run the tests and \
+         let them exit normally, or, if gpu-run --coverage ran them, pipe in its stream, because it keeps those files \
+         elsewhere"
             .to_owned()
     } else if lines.found > 0 {
         format!("none of the {} lines ran", lines.found)
